@@ -1,0 +1,1 @@
+"""Units, energies, estimates, random streams, rows as tensors and tensor files."""

@@ -1,0 +1,50 @@
+"""The result of every likelihood and partition function."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from torch import Tensor
+
+Kind = Literal["exact", "estimate", "lower bound"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A number in nats, and how far it can be trusted.
+
+    Attributes:
+        value: The number; for a likelihood, the mean over the rows.
+        interval: A 95% interval for the estimator's own error, that of log Z included. It says
+            nothing of how the value would vary over other rows.
+        kind: "exact", "estimate" or "lower bound".
+        method: How it was computed.
+        per_row: For a likelihood, each row's value, shape (rows,).
+        details: What the method reports of its run.
+    """
+
+    value: float
+    interval: tuple[float, float]
+    kind: Kind
+    method: str
+    per_row: Tensor | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def exact(cls, value: float) -> "Estimate":
+        return cls(value, (value, value), "exact", "exact")
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything but `per_row`, ready for JSON."""
+        return {name: item for name, item in vars(self).items() if name != "per_row"}
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        text = f"{self.value:.3f} nats, 95% interval [{low:.3f}, {high:.3f}]"
+        caveat = "" if self.details.get("agreed", True) else "; forward and reverse runs disagree"
+        return f"{text} (kind: {self.kind}, method: {self.method}{caveat})"

@@ -1,0 +1,40 @@
+"""Random streams. Every draw goes through a private generator, never a global one."""
+
+import hashlib
+import secrets
+from numbers import Integral
+
+import torch
+from torch import Generator, Tensor
+
+
+def make_generator(seed: int | None, device: torch.device | str = "cpu") -> Generator:
+    """A generator that repeats for one seed, or is new each time for None."""
+    if seed is None:
+        seed = secrets.randbits(64)
+    if not isinstance(seed, Integral):
+        raise ValueError(f"seed must be a whole number or None, not {seed!r}")
+    # torch's CPU generator reads only the low 32 bits of a seed; a hash lets all of them count.
+    digest = hashlib.blake2b(str(int(seed)).encode(), digest_size=8).digest()
+    return Generator(device).manual_seed(int.from_bytes(digest, "little"))
+
+
+def draw_key(generator: Generator) -> int:
+    """64 random bits, to key a compiled kernel."""
+    return int(torch.randint(-(2**63), 2**63 - 1, (), generator=generator, device=generator.device))
+
+
+def uniform(generator: Generator, *shape: int) -> Tensor:
+    return torch.rand(shape, generator=generator, device=generator.device, dtype=torch.float64)
+
+
+def permutation(count: int, generator: Generator) -> Tensor:
+    return torch.randperm(count, generator=generator, device=generator.device)
+
+
+def resample(weights: Tensor, count: int, generator: Generator) -> Tensor:
+    """`count` indices in random order, each as often as its share of `weights`, to within one."""
+    edges = weights.double().cumsum(0)
+    points = (torch.arange(count, device=weights.device) + uniform(generator, 1)) / count
+    chosen = torch.searchsorted(edges / edges[-1], points, right=True).clamp(max=len(edges) - 1)
+    return chosen[permutation(count, generator)]

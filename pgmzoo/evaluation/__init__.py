@@ -1,0 +1,1 @@
+"""Likelihoods, partition functions, and the draws that annealing gives on the way."""

@@ -1,0 +1,72 @@
+"""Annealed importance sampling (Neal 2001), for any chains that can anneal.
+
+Chains drawn from f_0 pass through f_β for rising β. Their weights
+
+    w = Π_t f_βt(s_t) / f_βt−1(s_t)
+
+have mean Z_1 / Z_0. Run from f_1 downwards, their mean is Z_0 / Z_1.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_SEGMENTS = 16
+
+
+class Annealable(Protocol):
+    def anneal(self, betas: Tensor) -> Tensor:
+        """Move through `betas` and return each chain's log-weight."""
+
+
+class LogMean(NamedTuple):
+    value: float
+    error: float  # The standard error of `value`.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Values of β from 0 to 1, with equally many rungs between each knot and the next."""
+
+    knots: tuple[float, ...] = tuple(np.linspace(0, 1, _SEGMENTS + 1))
+
+    def betas(self, steps: int) -> Tensor:
+        places = np.linspace(0, _SEGMENTS, steps + 1)
+        return torch.from_numpy(np.interp(places, range(_SEGMENTS + 1), self.knots)).float()
+
+    def improved(self, variances: NDArray[np.float64]) -> "Schedule":
+        """Knots that make the segments add equally to the variance of the log-weights."""
+        # A quarter of the rungs stay put, as a short run can overlook a difficulty.
+        lengths = np.sqrt(variances) + np.sqrt(variances).mean() / 3 + 1e-12
+        passed = np.concatenate([[0], lengths.cumsum()]) / lengths.sum()
+        knots = np.interp(np.linspace(0, 1, _SEGMENTS + 1), passed, self.knots)
+        return Schedule((*knots[:-1], 1.0))
+
+
+def anneal(chains: Annealable, betas: Tensor) -> NDArray[np.float64]:
+    """What each segment of the path adds to each chain's log-weight: (segments, chains)."""
+    ends = np.linspace(0, len(betas) - 1, _SEGMENTS + 1).round().astype(int)
+    gains = [chains.anneal(betas[ends[i] : ends[i + 1] + 1]) for i in range(_SEGMENTS)]
+    return torch.stack(gains).cpu().numpy()
+
+
+def log_mean(log_weights: NDArray[np.float64]) -> LogMean:
+    """The logarithm of the mean weight. The mean log-weight would always come out low."""
+    peak = log_weights.max()
+    if peak == -math.inf:
+        return LogMean(-math.inf, 1.0)
+    weights = np.exp(log_weights - peak)
+    relative_error = weights.std(ddof=1) / weights.mean() / math.sqrt(len(weights))
+    return LogMean(float(peak + np.log(weights.mean())), float(relative_error))
+
+
+def log_sum(parts: list[LogMean]) -> LogMean:
+    """The logarithm of a sum of independent estimates."""
+    values, errors = np.array(parts).T
+    total = np.logaddexp.reduce(values)
+    return LogMean(float(total), math.hypot(*(np.exp(values - total) * errors)))

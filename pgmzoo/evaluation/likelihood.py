@@ -1,0 +1,83 @@
+"""log Z, the log-likelihood and the pseudo-likelihood of an energy."""
+
+from dataclasses import replace
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import logsigmoid
+
+from pgmzoo.core.checks import check_choice, check_count
+from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.rows import chunks
+from pgmzoo.evaluation.partition import TOLERANCE, Annealer, default_budget
+from pgmzoo.inference import exact
+
+_MOST_STATE = 2**29  # Chains × units.
+_MOST_STEPS = 10**8
+
+
+def log_partition(
+    energy: Energy,
+    anchors: State | None,
+    generator: Generator,
+    method: str = "auto",
+    chains: int | None = None,
+    steps: int | None = None,
+    budget: int | None = None,
+) -> Estimate:
+    """log Z, exactly or by AIS, whose scouts also set out from `anchors`."""
+    check_choice("method", method, ["auto", "exact", "ais"])
+    if chains is not None:
+        chains = check_count("chains", chains, 2, _MOST_STATE // energy.size(energy.units))
+    if steps is not None:
+        steps = check_count("steps", steps, 1, _MOST_STEPS)
+    if budget is not None:
+        budget = check_count("budget", budget)
+    if method == "exact" or (method == "auto" and exact.work(energy) <= exact.CHEAP):
+        exact.check_within(energy, exact.LIMIT, 'method="ais"')
+        return Estimate.exact(float(exact.log_partition(energy)))
+    if budget is None:
+        budget = default_budget(energy)
+        if chains and steps:  # Only the survey and the trial runs are left to size.
+            budget = min(budget, chains * steps)
+    annealer = Annealer(energy, anchors, budget, generator)
+    annealer.rerun(chains, steps)
+    annealer.refine(TOLERANCE, fixed_chains=chains is not None, fixed_steps=steps is not None)
+    return annealer.estimate()
+
+
+def row_scores(energy: Energy, rows: Tensor) -> Tensor:
+    """The unnormalised log-probability of each visible row, in the energy's precision."""
+    like, width = energy.biases["x"], energy.size(energy.units)
+    return torch.cat([energy.score({"x": part.to(like)}) for part in chunks(rows, width)])
+
+
+def normalised(scores: Tensor, log_z: Estimate, weights: Tensor | None = None) -> Estimate:
+    """The log-likelihood of rows with these scores, with the uncertainty of log Z."""
+    scores = scores.double()
+    mean = float(scores.mean() if weights is None else scores @ weights.to(scores) / weights.sum())
+    return replace(
+        log_z,
+        value=mean - log_z.value,
+        interval=(mean - log_z.interval[1], mean - log_z.interval[0]),
+        per_row=scores - log_z.value,
+        details={"log_partition": log_z.value, **log_z.details},
+    )
+
+
+def pseudo_log_likelihood(energy: Energy, rows: Tensor) -> Estimate:
+    """Σ_i log p(x_i | the other x) for binary rows below one hidden layer."""
+    energy = energy.double()
+    ((hidden, weight),) = energy.neighbours("x")
+    bias, normalizer = energy.biases["x"], energy.units[hidden].log_normalizer
+    totals = []
+    for part in chunks(rows, weight.numel()):
+        part = part.to(bias)
+        field, change = energy.field(hidden, {"x": part}), 1 - 2 * part
+        flipped = normalizer(field.unsqueeze(1) + change.unsqueeze(2) * weight.T)
+        gain = change * bias + flipped - normalizer(field).unsqueeze(1)
+        totals.append(logsigmoid(-gain).sum(1))
+    per_row = torch.cat(totals)
+    exact_mean = Estimate.exact(float(per_row.mean()))
+    return replace(exact_mean, method="pseudo-likelihood", per_row=per_row)

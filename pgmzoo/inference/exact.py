@@ -1,0 +1,123 @@
+"""Exact inference: sum out the largest block of layers, and enumerate the rest."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import pad
+
+from pgmzoo.core.energy import Energy, State, only
+from pgmzoo.core.randomness import uniform
+from pgmzoo.core.units import Bernoulli
+from pgmzoo.inference.gibbs import draw_independent
+
+# Work is counted as states × units summed out.
+CHEAP = 2**33  # About a second.
+LIMIT = 2**39
+_WORTH_COMPILING = 2**20
+_BLOCK = 2**20  # Numbers held at a time.
+_LOW_UNITS = 6
+
+
+def count_states(energy: Energy) -> float:
+    """How many states exact inference visits: infinitely many if they cannot be listed."""
+    sizes = [(len(energy.units[layer].values), energy.size([layer])) for layer in energy.kept]
+    if any(values == 0 or units > 200 for values, units in sizes):
+        return math.inf
+    return math.prod(values**units for values, units in sizes)
+
+
+def work(energy: Energy) -> float:
+    return count_states(energy) * max(energy.size(energy.units) - energy.size(energy.kept), 64)
+
+
+def check_within(energy: Energy, limit: int, instead: str) -> None:
+    if work(energy) > limit:
+        kept = energy.size(energy.kept)
+        raise ValueError(
+            f"too large for the exact method: it would enumerate {kept} units for each of "
+            f"{energy.size(energy.units) - kept} others, past the limit of "
+            f"2^{math.log2(limit):.0f} states × units; use {instead}"
+        )
+
+
+def decode(energy: Energy, codes: Tensor) -> State:
+    """The states of the kept layers with these numbers, the first unit counting fastest."""
+    state = {}
+    for layer in energy.kept:
+        values = energy.biases[layer].new_tensor(energy.units[layer].values)
+        places = len(values) ** torch.arange(energy.size([layer]) + 1, device=codes.device)
+        state[layer] = values[codes.unsqueeze(-1) // places[:-1] % len(values)]
+        codes = codes // places[-1]
+    return state
+
+
+def code_blocks(energy: Energy, count: int) -> Iterator[Tensor]:
+    step = max(1, _BLOCK // energy.size(energy.units))
+    for first in range(0, count, step):
+        yield torch.arange(first, min(first + step, count), device=energy.parameters[0].device)
+
+
+def scores(energy: Energy) -> Iterator[Tensor]:
+    """The float64 score of every state in the order of `decode`, a block at a time."""
+    energy = energy.double()
+    if _kernel_fits(energy):
+        yield from _compiled_scores(energy)
+    else:
+        for codes in code_blocks(energy, int(count_states(energy))):
+            yield energy.score(decode(energy, codes)).expand(len(codes))
+
+
+def log_partition(energy: Energy) -> Tensor:
+    """log Z = log Σ exp(score)."""
+    return torch.stack([block.logsumexp(0) for block in scores(energy)]).logsumexp(0)
+
+
+def sample(energy: Energy, count: int, generator: Generator) -> State:
+    """Independent draws of every layer."""
+    codes = torch.zeros(count, dtype=torch.int64, device=generator.device)
+    first, log_total = 0, torch.tensor(-math.inf, dtype=torch.float64, device=generator.device)
+    for block in scores(energy):
+        # Each draw moves to this block with the block's share of the mass met so far.
+        log_total = log_total.logaddexp(block.logsumexp(0))
+        edges = (block - log_total).exp().cumsum(0)
+        points = uniform(generator, count)
+        moved = points < edges[-1]
+        codes[moved] = first + torch.searchsorted(edges, points[moved], right=True)
+        first += len(block)
+    kept = decode(energy, codes)
+    rest = draw_independent(energy, energy.clamp(kept).biases, count, generator)
+    return only(kept | rest, energy.units)
+
+
+def _kernel_fits(energy: Energy) -> bool:
+    if (
+        work(energy) < _WORTH_COMPILING
+        or (len(energy.units), len(energy.weights)) != (2, 1)
+        or energy.size(energy.kept) < _LOW_UNITS
+        or energy.coupling is not None
+        or not all(type(units) is Bernoulli for units in energy.units.values())
+        or not all(p.is_cpu and not p.requires_grad for p in energy.parameters)
+    ):
+        return False
+    from pgmzoo.kernels.enumeration import LARGEST_FIELD
+
+    ((summed, weight),) = energy.neighbours(*energy.kept)
+    return bool((energy.biases[summed].abs() + weight.abs().sum(1)).max() < LARGEST_FIELD)
+
+
+def _compiled_scores(energy: Energy) -> Iterator[Tensor]:
+    """The same scores, with each field split into the parts from the low and the high units."""
+    from pgmzoo.kernels.enumeration import softplus_sums
+
+    (kept,) = energy.kept
+    ((summed, weight),) = energy.neighbours(kept)
+    bias, padding = energy.biases[kept], (0, -len(weight) % 4)
+    low = decode(energy, torch.arange(2**_LOW_UNITS))[kept]
+    low_factors = pad((low @ weight.T).exp(), padding).T.contiguous().numpy()
+    for codes in code_blocks(energy, int(count_states(energy)) >> _LOW_UNITS):
+        high = decode(energy, codes << _LOW_UNITS)
+        high_factors = pad(energy.field(summed, high).exp_(), padding).numpy()
+        sums = torch.from_numpy(softplus_sums(high_factors, low_factors))
+        yield (sums + (high[kept] @ bias).unsqueeze(1) + low @ bias + energy.offset).flatten()

@@ -1,0 +1,201 @@
+"""Whole runs of tempered Gibbs sweeps over two sides of binary units.
+
+A unit's field at inverse temperature β is `base + β × drive`, where `drive` is its bias less
+`base`, plus the weights of the other side's active units. Few units flip in a sweep, so each chain
+keeps its drives and adds only the rows of the units that did.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import prange
+
+from pgmzoo.kernels.bits import words_for
+from pgmzoo.kernels.compiler import Array, inlined, inner, parallel, serial, use_threads
+from pgmzoo.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    count_bits,
+    larger,
+    load,
+    lowest_bit,
+    magnitude,
+    nearest_whole,
+    positive_bits,
+    power_of_two,
+    store,
+    top_31_bits,
+)
+from pgmzoo.kernels.philox import fill_random
+from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
+
+_REFRESH = 64  # Sweeps after which drives are summed anew, which bounds their rounding drift.
+_GROUP = 128  # Chains that share one pass over the weights.
+_NEVER_ON = -100.0  # The field of the padding that fills a side's last word.
+_WORDS_PER_LOG = 15  # 15 × 64 factors between 1/2 and 2 cannot overflow a float64.
+_SHARED_WEIGHTS = 200_000  # From this size on, threads that have no chain of their own help out.
+
+
+class Side(NamedTuple):
+    """One side's parameters and its state in every chain, padded to whole words of 64 units."""
+
+    tiles: Array  # The weights from the other side.
+    base: Array  # (units,): the field at β = 0
+    tilt: Array  # (units,): the bias less `base`
+    drive: Array  # (chains, units)
+    bits: Array  # (chains, words): the units' states
+    seen: Array  # (chains, other side's words): the states that `drive` reflects
+
+
+class Run(NamedTuple):
+    """What to do: row t of `betas` to row t + 1 is one step, with a column per chain or just one."""
+
+    betas: Array
+    log_weights: Array  # Gains each step's log ratio; empty if that is not wanted.
+    move: bool
+    key: int
+    clock: int  # Sweeps made so far.
+
+
+def make_side(weight: Array, bias: Array, base: Array, bits: Array) -> Side:
+    """`weight` is (other side's units, units); `bits` is the packed state, and is changed."""
+    (chains, words), units = bits.shape, len(bias)
+    padded_base = np.full(words * WIDTH, _NEVER_ON, np.float32)
+    tilt = np.zeros(words * WIDTH, np.float32)
+    padded_base[:units], tilt[:units] = base, bias - base
+    # With nothing seen yet, the first sum of each drive starts afresh.
+    seen = np.zeros((chains, words_for(len(weight))), np.int64)
+    return Side(cut_tiles(weight), padded_base, tilt, empty_totals(chains, words), bits, seen)
+
+
+@inlined
+def _odds(field: Lanes) -> Lanes:
+    """exp(−|field|) to float32 precision: the odds of a unit's less likely state."""
+    power = larger(magnitude(field) * -1.4426950408889634, -120.0)
+    whole = nearest_whole(power)
+    t = (power - whole) * 0.6931471805599453
+    series = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
+    return series * power_of_two(whole)
+
+
+@inner
+def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
+    """The other side's units whose rows these chains' drives must gain or lose."""
+    bits, seen, drive, tilt = other.bits, side.seen, side.drive, side.tilt
+    flips = np.empty((len(chains), bits.shape[1]), np.int64)
+    for n, chain in enumerate(chains):
+        flipped = active = 0
+        for word in range(bits.shape[1]):
+            flipped += count_bits(bits[chain, word] ^ seen[chain, word])
+            active += count_bits(bits[chain, word])
+        anew = refresh or active <= flipped
+        for word in range(bits.shape[1]):
+            flips[n, word] = bits[chain, word] ^ (0 if anew else seen[chain, word])
+            seen[chain, word] = bits[chain, word]
+        if anew:
+            for unit in range(0, len(tilt), WIDTH):
+                store(drive, chain * drive.shape[1] + unit, load(tilt, unit))
+    return flips
+
+
+@inner
+def _draw(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
+    """Turn each unit on with probability sigmoid(field)."""
+    base, drive, bits = side.base, side.drive, side.bits
+    pairs = np.empty((2, len(base) // 4), np.uint64)
+    noise = pairs.view(np.uint32)
+    for chain in chains:
+        beta = betas[chain if len(betas) > 1 else 0]
+        fill_random(pairs, key, chain, time)
+        for word in range(bits.shape[1]):
+            unit = word * WIDTH
+            field = load(base, unit) + beta * load(drive, chain * drive.shape[1] + unit)
+            odds = _odds(field)
+            # Small uniforms are finely spaced, so testing for the less likely state keeps rare
+            # events right in both directions.
+            uniform = top_31_bits(load(noise, unit)) * 2.0**-31 + 2.0**-32
+            unlikely = positive_bits(odds - uniform * (1 + odds))
+            bits[chain, word] = positive_bits(field) ^ unlikely
+
+
+@inner
+def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, total: Array) -> None:
+    """Add log f_new(kept) − log f_old(kept) to `total`, with the other side summed out."""
+    base, drive, bits, tilt = summed.base, summed.drive, kept.bits, kept.tilt
+    words = len(summed.tiles)
+    spilled = np.empty(2 * WIDTH, np.float32)
+    for chain in chains:
+        column = chain if len(old) > 1 else 0
+        before, after = old[column], new[column]
+        tilted = 0.0
+        for word in range(bits.shape[1]):
+            active = bits[chain, word]
+            while active:
+                tilted += tilt[word * WIDTH + lowest_bit(active)]
+                active &= active - 1
+        total[chain] += (np.float64(after) - before) * tilted
+        # softplus(x) = max(x, 0) + log(1 + exp(−|x|)), and one logarithm serves many units.
+        for first in range(0, words, _WORDS_PER_LOG):
+            gains = load(base, 0) * 0
+            ratios = gains + 1
+            for unit in range(first * WIDTH, min(first + _WORDS_PER_LOG, words) * WIDTH, WIDTH):
+                start, slope = load(base, unit), load(drive, chain * drive.shape[1] + unit)
+                x, y = start + before * slope, start + after * slope
+                gains = gains + (larger(y, 0) - larger(x, 0))
+                ratios = ratios * ((1 + _odds(y)) / (1 + _odds(x)))
+            store(spilled, 0, gains)
+            store(spilled, WIDTH, ratios)
+            gain, ratio = 0.0, 1.0
+            for lane in range(WIDTH):
+                gain += spilled[lane]
+                ratio *= spilled[WIDTH + lane]
+            total[chain] += gain + np.log(ratio)
+
+
+@parallel
+def _add_rows_together(totals: Array, tiles: Array, flips: Array, on: Array) -> None:
+    for index in prange(len(tiles)):
+        add_rows(totals, tiles, flips, on, np.int64(index), np.int64(index) + 1)
+
+
+@inner
+def _catch_up(side: Side, other: Side, chains: range, time: int, together: bool) -> None:
+    flips = _find_flips(side, other, chains, time % _REFRESH == _REFRESH - 1)
+    drive, on = side.drive[chains.start : chains.stop], other.bits[chains.start : chains.stop]
+    if together:
+        _add_rows_together(drive, side.tiles, flips, on)
+    else:
+        add_rows(drive, side.tiles, flips, on, np.int64(0), len(side.tiles))
+
+
+@serial
+def _run_group(summed: Side, kept: Side, run: Run, first: int, last: int, together: bool) -> None:
+    chains = range(first, last)
+    for step in range(len(run.betas) - 1):
+        time, old, new = run.clock + step, run.betas[step], run.betas[step + 1]
+        _catch_up(summed, kept, chains, time, together)
+        if len(run.log_weights):
+            _weigh(summed, kept, chains, old, new, run.log_weights)
+        if run.move:
+            _draw(summed, chains, new, run.key, 2 * time)
+            _catch_up(kept, summed, chains, time, together)
+            _draw(kept, chains, new, run.key, 2 * time + 1)
+
+
+@parallel
+def _run_groups(summed: Any, kept: Any, run: Any, bounds: Array, together: bool) -> None:
+    # Named tuples cannot enter a parallel loop, so they travel as plain ones.
+    for group in prange(len(bounds) - 1):
+        first, last = bounds[group], bounds[group + 1]
+        _run_group(Side(*summed), Side(*kept), Run(*run), first, last, together)
+
+
+def run_sweeps(summed: Side, kept: Side, run: Run) -> None:
+    """At each step weigh the change of β, then draw `summed` and `kept` at the new one."""
+    threads, chains = use_threads(), len(kept.bits)
+    if chains < threads and kept.tiles.size >= _SHARED_WEIGHTS:
+        _run_group(summed, kept, run, 0, chains, True)
+    else:
+        groups = min(chains, threads * -(-chains // (threads * _GROUP)))
+        bounds = np.arange(groups + 1) * chains // groups
+        _run_groups(tuple(summed), tuple(kept), tuple(run), bounds, False)

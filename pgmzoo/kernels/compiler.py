@@ -1,0 +1,58 @@
+"""How every kernel is compiled, and how many threads it gets."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# LLVM vectorises a loop only if it may reorder sums and need not check for division by zero.
+_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Wrappers are slow to compile.
+# Left to itself Numba also spreads array expressions, at a cost in compile time.
+_ONLY_PRANGE = dict.fromkeys(["comprehension", "numpy", "reduction", "setitem", "stencil"], False)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a scalar helper into the loops that call it."""
+    return numba.njit(function, forceinline=True, **_INNER, **_OPTIONS)
+
+
+def inner(function: Function) -> Function:
+    """Compile a loop that only other kernels call. Calling it from Python would crash."""
+    return numba.njit(function, **_INNER, **_OPTIONS)
+
+
+def serial(function: Function) -> Function:
+    """Compile a kernel that runs on the calling thread."""
+    return numba.njit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def parallel(function: Function) -> Function:
+    """Compile a kernel whose `prange` is spread over threads."""
+    return numba.njit(function, cache=True, parallel=dict(_ONLY_PRANGE), **_OPTIONS)
+
+
+def use_threads() -> int:
+    """Give the kernels as many threads as torch has, so that one setting governs both."""
+    wanted = torch.get_num_threads()
+    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(threads)
+    # Numba's first start sets the count of the OpenMP runtime that it may share with torch.
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+    return threads
+
+
+def aligned(*shape: int) -> Array:
+    """An unfilled float32 array that starts on a cache line, which NumPy does not promise."""
+    size = math.prod(shape)
+    spare = np.empty(size + 16, np.float32)
+    skip = -spare.ctypes.data % 64 // 4
+    return spare[skip : skip + size].reshape(shape)

@@ -1,0 +1,127 @@
+"""64 floats held in vector registers, and bit counting, for use inside kernels.
+
+Numba keeps arrays in memory, so a running sum of rows would be loaded and stored once per row.
+A `Lanes` value is a plain LLVM vector, which LLVM splits into the registers that the CPU has.
+It takes `+`, `-`, `*` and `/`, with another `Lanes` or a number.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 64
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Lanes) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """`array.flat[start : start + WIDTH]` of a contiguous array of 32-bit items."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return Lanes()(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """`array.flat[start : start + WIDTH] = lanes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, lanes), generate
+
+
+def _unary(emit: Callable[[Any, Any], Any], result: Any = None) -> Any:
+    def declare(_: Any, value: Any) -> Any:
+        return (result or value)(value), lambda _c, builder, _s, args: emit(builder, args[0])
+
+    return intrinsic(declare)
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def spread(value: Any, kind: Any) -> Any:
+            if isinstance(kind, Lanes):
+                return value
+            number = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+        return emit(builder, *map(spread, args, signature.args))
+
+    return intrinsic(lambda _, left, right: (Lanes()(left, right), generate))
+
+
+def _overload(symbol: Any, instruction: str) -> None:
+    # "contract" lets a product and a sum become one instruction.
+    apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"]))
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants equal signatures.
+        if isinstance(left, Lanes) or isinstance(right, Lanes):
+            return lambda left, right: apply(left, right)
+
+
+_overload(operator.add, "fadd")
+_overload(operator.sub, "fsub")
+_overload(operator.mul, "fmul")
+_overload(operator.truediv, "fdiv")
+
+
+def _call(name: str) -> Callable[[Any, Any], Any]:
+    def emit(builder: Any, lanes: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+        return builder.call(function, [lanes])
+
+    return emit
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * WIDTH))
+    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * WIDTH)), _FLOATS)
+
+
+def _top_31_bits(builder: Any, words: Any) -> Any:
+    top = builder.lshr(builder.bitcast(words, _INTEGERS), _INTEGERS([1] * WIDTH))
+    return builder.sitofp(top, _FLOATS)
+
+
+def _positive_bits(builder: Any, lanes: Any) -> Any:
+    return builder.bitcast(builder.fcmp_ordered(">", lanes, _FLOATS(None)), ir.IntType(WIDTH))
+
+
+magnitude = _unary(_call("fabs"))
+nearest_whole = _unary(_call("rint"))
+power_of_two = _unary(_power_of_two)  # Of whole numbers from −126 to 127.
+top_31_bits = _unary(_top_31_bits)  # Of lanes loaded from an array of integers.
+positive_bits = _unary(_positive_bits, types.int64)  # One bit per lane.
+larger = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
+
+# These two take a 64-bit word.
+lowest_bit = _unary(lambda builder, word: builder.cttz(word, ir.IntType(1)(1)))
+count_bits = _unary(lambda builder, word: builder.ctpop(word))
