@@ -1,0 +1,45 @@
+"""Boltzmann machines and belief nets, with likelihoods that can be trusted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pgmzoo import inference, plots
+    from pgmzoo.core.checks import DivergenceWarning, MixingWarning
+    from pgmzoo.core.estimate import Estimate
+    from pgmzoo.io.data import read_data
+    from pgmzoo.io.models import load
+    from pgmzoo.models.rbm import RBM
+
+__all__ = [
+    "RBM",
+    "DivergenceWarning",
+    "Estimate",
+    "MixingWarning",
+    "inference",
+    "load",
+    "plots",
+    "read_data",
+]
+
+# Names are imported on first use, so that `pgmzoo --help` need not wait for torch.
+_HOMES = {
+    "RBM": "models.rbm",
+    "DivergenceWarning": "core.checks",
+    "Estimate": "core.estimate",
+    "MixingWarning": "core.checks",
+    "load": "io.models",
+    "read_data": "io.data",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"pgmzoo.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"pgmzoo.{name}")
+    raise AttributeError(f"module 'pgmzoo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -61,8 +61,12 @@ def log_mean(log_weights: NDArray[np.float64]) -> LogMean:
     if peak == -math.inf:
         return LogMean(-math.inf, 1.0)
     weights = np.exp(log_weights - peak)
-    relative_error = weights.std(ddof=1) / weights.mean() / math.sqrt(len(weights))
-    return LogMean(float(peak + np.log(weights.mean())), float(relative_error))
+    seen = weights.var(ddof=1) / weights.mean() ** 2 / len(weights)
+    # A sample seldom holds the rare large weights that a wide spread of log-weights foretells:
+    # were they log-normal, the weights' relative variance would be exp(spread) − 1.
+    spread = log_weights[np.isfinite(log_weights)].var()
+    foretold = np.logaddexp(spread, math.log(len(weights) - 1)) - math.log(len(weights))
+    return LogMean(float(peak + np.log(weights.mean())), math.sqrt(max(seen, foretold)))
 
 
 def log_sum(parts: list[LogMean]) -> LogMean:

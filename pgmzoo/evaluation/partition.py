@@ -23,6 +23,7 @@ TOLERANCE = 0.08  # The width of interval, in nats, at which a run is long enoug
 MOST_CHAINS = 4096  # Of one mode, unless the caller asks for more.
 _NEGLIGIBLE = 1e-3  # The share of Z below which a mode keeps its trial run.
 _GROWTH = 4
+_ROUNDING = 1e-3  # Nats that float32 fields may cost.
 
 
 def default_budget(energy: Energy) -> int:
@@ -65,11 +66,14 @@ class Annealer:
         steps = int(np.clip(budget / 8 / (2 * chains * len(modes)), 16, 256))
         self.runs = [self._run_mode(mode, chains, steps, Schedule()) for mode in modes]
 
-    def rerun(self, chains: int | None, steps: int | None) -> None:
-        """Run again every mode that matters, with at least 128 chains unless told how many."""
+    def rerun(self, chains: int | None, steps: int | None, wanted: int = 0) -> None:
+        """Run again every mode that matters, at the given size or with its part of `wanted` chains."""
+        left = self.budget - self.spent
         for mode, (run, share) in enumerate(zip(self.runs, self._shares(), strict=True)):
             if share > _NEGLIGIBLE:
-                size = chains or self._affordable(128, run.steps, share), steps or run.steps
+                affordable = left * share / (8 * (steps or run.steps))
+                usual = int(np.clip(min(max(128, wanted * share), affordable), 16, MOST_CHAINS))
+                size = chains or usual, steps or run.steps
                 self.runs[mode] = self._run_mode(mode, *size, run.next_schedule)
 
     def refine(self, tolerance: float, fixed_chains: bool, fixed_steps: bool) -> None:
@@ -143,9 +147,6 @@ class Annealer:
         parts = log_weights - math.log(chains)
         return ModeRun(chains, steps, log_mean(log_weights), reverse, state, parts, variance, better)
 
-    def _affordable(self, chains: int, steps: int, share: float) -> int:
-        return int(np.clip((self.budget - self.spent) * share / (16 * steps), 16, chains))
-
     def _shares(self) -> NDArray[np.float64]:
         ceilings = np.array([run.ceiling for run in self.runs])
         return np.exp(ceilings - np.logaddexp.reduce(ceilings))
@@ -160,9 +161,6 @@ class Annealer:
         estimate = self.estimate()
         width = estimate.interval[1] - estimate.interval[0]
         return width < (tolerance if estimate.details["agreed"] else tolerance / 10)
-
-
-_ROUNDING = 1e-3
 
 
 def _agree(forward: LogMean, reverse: LogMean) -> bool:

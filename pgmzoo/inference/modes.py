@@ -2,7 +2,7 @@
 
 No single path of temperatures is sure to reach every such mode with its right weight, so AIS gives
 each a start of its own. Scout chains set out from many places, their states are clustered into
-cells, and cells that the scouts cross between in both directions are joined.
+cells, and cells that do not hold their scouts are joined.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from pgmzoo.inference.gibbs import draw_independent, make_chains
 
 _SNAPSHOTS = 8
 _SCOUTS_PER_CELL = 12
-_CROSSINGS = 3  # Fewer could be noise in assigning states to cells.
+_LEAK = 0.04  # A mode loses at most this share of its scouts between two snapshots.
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,23 @@ def _cluster(points: Tensor, count: int) -> Tensor:
 
 
 def _join_cells(cells: Tensor, count: int) -> Tensor:
-    """Number the groups of cells that reach each other; `cells` is (snapshot, scout)."""
-    moves = (cells[:-1] * count + cells[1:]).flatten().bincount(minlength=count**2)
-    linked = (moves.view(count, count) >= _CROSSINGS).cpu().numpy() | np.eye(count, dtype=bool)
-    reached = np.linalg.matrix_power(linked, count)
-    groups = np.unique((reached & reached.T).argmax(1), return_inverse=True)[1]
-    return torch.from_numpy(groups).to(cells.device)
+    """Each cell's mode, from the scouts' `cells` (snapshot, scout).
+
+    The group that scouts leave most readily joins the one they go to, until all groups hold theirs.
+    """
+    steps = (cells[:-1] * count + cells[1:]).flatten().bincount(minlength=count**2)
+    moves = steps.view(count, count).cpu().numpy().astype(float)
+    groups = np.arange(count)
+    while True:
+        members = np.eye(groups.max() + 1)[groups]
+        flows = members.T @ moves @ members
+        visits = flows.sum(1)
+        np.fill_diagonal(flows, 0)
+        # One exit could be noise in assigning states to cells. A group never left nor stayed in
+        # was only entered at the last snapshot.
+        leaks = np.where(visits > 0, (flows.sum(1) - 1) / visits.clip(1), 1)
+        source = leaks.argmax()
+        if leaks[source] <= _LEAK:
+            return torch.from_numpy(groups).to(cells.device)
+        target = (flows if visits[source] else flows.T)[source].argmax()
+        groups = np.unique(np.where(groups == source, target, groups), return_inverse=True)[1]

@@ -1,0 +1,190 @@
+"""The one training loop: schedule, averaging, early stopping, time limit and divergence."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from torch import Tensor
+from tqdm import tqdm
+
+from pgmzoo.core.checks import DivergenceWarning
+from pgmzoo.core.estimate import Estimate
+
+Schedule = Callable[[float], float]  # From the share of the run done to a factor on the rate.
+SCHEDULES: dict[str, Schedule] = {
+    "hold": lambda done: min(1.0, 2 * (1 - done)),
+    "constant": lambda done: 1.0,
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+}
+
+_AVERAGE_EVERY = 8  # Updates.
+_AVERAGE_SPAN = 0.1  # The average reaches back about this share of the updates so far.
+_FIRST_CHECK, _CHECK_GROWTH = 96, 1.4
+_PATIENCE = 3  # Checks, over which the number of updates grows 2.7-fold.
+_FEWEST_TO_LEVEL = 2000  # A flat stretch before this many updates may be a saddle.
+_LEVEL = 5e-4  # A relative gain below this is none.
+_LARGEST = 1e4  # No sound model has a parameter this large.
+
+
+class Learner(Protocol):
+    @property
+    def parameters(self) -> list[Tensor]: ...
+
+    def step(self, rows: Tensor, weights: Tensor, rate: float) -> None:
+        """Change the parameters in place."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    rate: float
+    schedule: Schedule
+    updates: float  # Infinite where time alone sets the length.
+    deadline: float  # On `time.monotonic`.
+    updates_per_epoch: float
+    early_stopping: bool
+    progress: bool | None  # None shows a bar on a terminal only.
+
+
+@dataclass
+class History:
+    """The record of a model's fits.
+
+    Attributes:
+        checks: One entry per check, with its "fit", "update", "epoch", "seconds", "rate",
+            "log_likelihood" and 95% "interval". `pandas.DataFrame(history.checks)` tabulates them.
+        fits: One entry per call of `fit`: its settings, how many "updates" it made, why it
+            "stopped", and the update whose parameters it "kept".
+    """
+
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    fits: list[dict[str, Any]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.checks)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.checks)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self.checks[index]
+
+
+class _Judge:
+    """Follows the validation scores. Noise in a score alone never counts against later weights."""
+
+    def __init__(self) -> None:
+        self._scores: list[Estimate] = []
+        self._worse = 0
+
+    def accepts(self, score: Estimate) -> bool:
+        self._scores.append(score)
+        best = max(self._scores, key=lambda s: s.value - _error(s))
+        fine = score.value >= best.value - math.hypot(_error(score), _error(best))
+        self._worse = 0 if fine else self._worse + 1
+        return fine
+
+    def verdict(self, updates: int) -> str | None:
+        if self._worse >= _PATIENCE:
+            return "the validation likelihood fell"
+        if updates >= _FEWEST_TO_LEVEL and len(self._scores) > _PATIENCE:
+            before = max(s.value - _error(s) for s in self._scores[:-_PATIENCE])
+            since = max(s.value + _error(s) for s in self._scores[-_PATIENCE:])
+            if since - before < _LEVEL * abs(before):
+                return "the validation likelihood levelled off"
+        return None
+
+
+def _error(score: Estimate) -> float:
+    return (score.interval[1] - score.interval[0]) / 4
+
+
+def train(
+    learner: Learner,
+    batches: Iterator[tuple[Tensor, Tensor]],
+    score: Callable[[int], Estimate],
+    plan: Plan,
+    history: History,
+    settings: dict[str, Any],
+) -> None:
+    """Train, and leave in the learner's parameters the running average that validated best.
+
+    `score(updates)` rates the parameters as they stand, at a cost in proportion to the `updates`
+    made since it was last called.
+    """
+    live = learner.parameters
+    average, kept = _copies(live), None
+    record = {**settings, "updates": 0, "kept": 0, "stopped": "it was interrupted"}
+    history.fits.append(record)
+    judge, began = _Judge(), time.monotonic()
+    update = checked = averaged = 0
+    done = reserve = 0.0
+    shown = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    hidden = None if plan.progress is None else not plan.progress
+    bar = tqdm(total=1.0, desc="fit", bar_format=shown, disable=hidden)
+    try:
+        while done < 1:
+            rate = plan.rate * plan.schedule(done)
+            learner.step(*next(batches), rate)
+            record["updates"] = update = update + 1
+            elapsed = time.monotonic() - began
+            done = max(update / plan.updates, elapsed / max(plan.deadline - began - reserve, 1e-9))
+            if update % _AVERAGE_EVERY and done < 1:
+                continue
+            if not all(p.numel() == 0 or max(map(abs, p.aminmax())) < _LARGEST for p in live):
+                record["stopped"] = _diverged(update, rate)
+                break
+            for mean, parameter in zip(average, live, strict=True):
+                mean.lerp_(parameter, min(1.0, (update - averaged) / (_AVERAGE_SPAN * update)))
+            averaged = update
+            bar.update(min(done, 1) - bar.n)
+            if done < 1 and (update < max(_FIRST_CHECK, _CHECK_GROWTH * checked) or done > 0.9):
+                continue
+
+            present = _copies(live)
+            _assign(live, average)
+            result = score(update - checked)
+            _assign(live, present)
+            checked, seconds = update, time.monotonic() - began
+            reserve = 2 * (seconds - elapsed)  # For the last check and what follows it.
+            history.checks.append({
+                "fit": len(history.fits) - 1, "update": update, "epoch": update / plan.updates_per_epoch,
+                "seconds": seconds, "rate": rate, "log_likelihood": result.value, "interval": list(result.interval),
+            })
+            bar.set_postfix_str(f"{settings['scored_on']} log-likelihood {result.value:.2f}")
+            if not plan.early_stopping:
+                continue
+            if judge.accepts(result):
+                kept, record["kept"] = _copies(average), update
+            if done < 1 and (verdict := judge.verdict(update)):
+                record["stopped"] = verdict
+                break
+        else:
+            record["stopped"] = "the schedule ended" if update >= plan.updates else "time ran out"
+    finally:
+        bar.close()
+        _assign(live, kept or average)
+        if kept is None:
+            record["kept"] = averaged
+    if "diverged" in record["stopped"]:
+        warnings.warn(record["stopped"], DivergenceWarning, stacklevel=4)
+
+
+def _diverged(update: int, rate: float) -> str:
+    return (
+        f"training diverged by update {update}: at a rate of {rate:g} a parameter passed "
+        f"{_LARGEST:g} or stopped being finite, so the last sound parameters were kept; "
+        "lower learning_rate or weight_decay"
+    )
+
+
+def _copies(tensors: list[Tensor]) -> list[Tensor]:
+    return [tensor.clone() for tensor in tensors]
+
+
+def _assign(targets: list[Tensor], sources: list[Tensor]) -> None:
+    for target, source in zip(targets, sources, strict=True):
+        target.copy_(source)

@@ -1,0 +1,67 @@
+"""What all models share: their columns, their history and their files."""
+
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Generator, Tensor
+
+from pgmzoo.core.files import PathLike, write_tensors
+from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.rows import Columns
+from pgmzoo.inference.training import History
+
+
+class Model(torch.nn.Module):
+    """A model of rows of data."""
+
+    family: ClassVar[str]  # Its name in files.
+
+    def __init__(self, n_visible: int) -> None:
+        super().__init__()
+        self.columns = Columns(n_visible)
+        self.history = History()
+
+    @property
+    def n_visible(self) -> int:
+        return self.columns.count
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a safetensors file, which `pgmzoo.load` opens.
+
+        A file already at `path` is replaced only once the new one is complete.
+        """
+        description = {
+            "family": self.family,
+            "config": self._config(),
+            "columns": self.columns.names,
+            "history": asdict(self.history),
+        }
+        self._check_finite()
+        write_tensors(path, self.state_dict(), description)
+
+    @classmethod
+    def restore(cls, tensors: dict[str, Tensor], description: dict[str, Any]) -> Self:
+        """The model that `save` described."""
+        with torch.device("meta"):  # A damaged description must not be able to claim memory.
+            model = cls(**description["config"])
+        model.load_state_dict(tensors, assign=True)
+        model._check_finite()
+        if (names := description["columns"]) is not None and len(names) != model.n_visible:
+            raise ValueError(f"it names {len(names)} of {model.n_visible} columns")
+        model.columns = Columns(model.n_visible, names)
+        model.history = History(**description["history"])
+        return model
+
+    def _config(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        raise NotImplementedError
+
+    def _generator(self, seed: int | None) -> Generator:
+        return make_generator(seed, next(self.parameters()).device)
+
+    def _check_finite(self) -> None:
+        for name, parameter in self.named_parameters():
+            # The sum is one fast pass, and is finite only if every term is.
+            if not parameter.detach().sum().isfinite():
+                raise ValueError(f"the model's {name} is not finite")

@@ -1,0 +1,167 @@
+"""From `fit`'s options and the data to a learner, a plan and a score, for any energy model."""
+
+import math
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Generator
+
+from pgmzoo.core.checks import check_choice, check_count, check_number
+from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.randomness import draw_key, make_generator
+from pgmzoo.core.rows import has_grey
+from pgmzoo.evaluation import likelihood
+from pgmzoo.evaluation.partition import default_budget
+from pgmzoo.inference import contrastive, exact
+from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.tempering import ParallelTempering
+from pgmzoo.inference.training import SCHEDULES, History, Plan, Schedule, train
+
+_SWEEPS = {"exact": 1, "cd": 10, "pcd": 10, "pt": 2}  # The default k of each method.
+_BATCH = 200
+_MOST_SCORED = 5000  # Validation rows.
+ANCHORS = 128
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options of `RBM.fit`, which documents them."""
+
+    method: str
+    k: int | None
+    epochs: float | None
+    batch_size: int | None
+    chains: int | None
+    learning_rate: float | None
+    schedule: str | Schedule
+    centered: bool
+    weight_decay: float | None
+    sparsity_target: float | None
+    sparsity_cost: float
+    early_stopping: bool
+    time_limit: float | None
+    progress: bool | None
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, _SWEEPS)
+        if not callable(self.schedule):
+            check_choice("schedule", self.schedule, SCHEDULES)
+        for name, most in [("k", 10**6), ("batch_size", math.inf), ("chains", 10**6)]:
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), most=most)
+        for name in ["epochs", "learning_rate", "time_limit", "weight_decay", "sparsity_cost"]:
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), zero=name.endswith(("decay", "cost")))
+        if self.sparsity_target is not None:
+            check_number("sparsity_target", self.sparsity_target, below=1)
+
+
+def fit_energy(
+    energy: Energy,
+    data: Sample,
+    valid: Sample | None,
+    options: FitOptions,
+    generator: Generator,
+    history: History,
+    began: float,
+) -> None:
+    """Train the energy's parameters in place. Without `valid`, checks score the training rows."""
+    like = energy.biases["x"]
+    rows = int(data.weights.count_nonzero())
+    batch_size = min(options.batch_size or _BATCH, rows)
+    chains = batch_size if options.method == "cd" else options.chains or options.batch_size or _BATCH
+    k = options.k or _SWEEPS[options.method]
+    drawn = {"x": data.draw(1000, generator).to(like)}
+    rate = options.learning_rate or _default_rate(drawn["x"], energy)
+    decay = _default_decay(data) if options.weight_decay is None else options.weight_decay
+
+    learner = contrastive.ContrastiveLearner(
+        energy,
+        _model_phases(options.method, k, {"x": data.draw(chains, generator).to(like)}, generator),
+        options.centered,
+        decay,
+        options.sparsity_target,
+        options.sparsity_cost,
+        {layer: value.mean(0) for layer, value in (drawn | energy.means(drawn)).items()},
+    )
+    if options.epochs is not None:
+        updates: float = math.ceil(options.epochs * rows / batch_size)
+    else:
+        updates = math.inf if options.time_limit else _default_updates(energy)
+    plan = Plan(
+        rate=rate,
+        schedule=options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
+        updates=updates,
+        deadline=began + (options.time_limit or math.inf),
+        updates_per_epoch=rows / batch_size,
+        early_stopping=options.early_stopping and valid is not None,
+        progress=options.progress,
+    )
+    settings: dict[str, Any] = {
+        "method": options.method, "k": int(k), "batch_size": int(batch_size), "chains": int(chains),
+        "learning_rate": float(rate), "weight_decay": float(decay),
+        "scored_on": "training" if valid is None else "validation",
+    }
+    batches = ((x.to(like), w.to(like)) for x, w in data.batches(batch_size, generator))
+    score = _scorer(energy, valid or data, drawn, chains * (k + 4), generator)
+    train(learner, batches, score, plan, history, settings)
+
+
+def find_anchors(energy: Energy, data: Sample, generator: Generator) -> State:
+    """States of the model's chains after they set out from the data, so one in each of its modes."""
+    begun = {"x": data.draw(ANCHORS, generator).to(energy.biases["x"])}
+    return make_chains(energy, begun, generator).sweep(50).state
+
+
+def _model_phases(
+    method: str, k: int, begun: State, generator: Generator
+) -> contrastive.ModelPhases:
+    if method == "exact":
+        return contrastive.exact_phases
+    if method == "cd":
+        return contrastive.ContrastiveDivergence(k, generator)
+    if method == "pcd":
+        return contrastive.PersistentChains(k, begun, generator)
+    betas = torch.linspace(0, 1, contrastive.RUNGS).to(begun["x"]).sqrt()
+    return contrastive.TemperedChains(k, ParallelTempering(begun, betas, generator))
+
+
+def _default_rate(rows: torch.Tensor, energy: Energy) -> float:
+    """Steps must shrink as the data's largest variance grows, or they overshoot along it."""
+    centred = rows - rows.mean(0)
+    direction = centred[centred.square().sum(1).argmax()]
+    for _ in range(10):
+        direction = torch.nn.functional.normalize(centred @ direction @ centred, dim=0)
+    variance = float((centred @ direction).square().mean())
+    return 2 / max(variance, 2)
+
+
+def _default_decay(data: Sample) -> float:
+    return 0.0
+
+
+def _default_updates(energy: Energy) -> int:
+    return 10000
+
+
+def _scorer(
+    energy: Energy, valid: Sample, anchors: State, sweeps_per_update: int, generator: Generator
+) -> Callable[[int], Estimate]:
+    """The log-likelihood of `valid`, for about a tenth of the work of the updates before it."""
+    own = make_generator(draw_key(generator), generator.device)
+    if len(valid.rows) > _MOST_SCORED or has_grey(valid.rows):
+        valid = Sample.of(valid.draw(min(_MOST_SCORED, max(len(valid.rows), 1000)), own))
+
+    def score(updates: int) -> Estimate:
+        budget = max(updates * sweeps_per_update // 10, 10_000)
+        method = "exact" if exact.work(energy) <= min(2000 * budget, exact.CHEAP) else "ais"
+        budget = min(budget, default_budget(energy) // 4)
+        log_z = likelihood.log_partition(energy, anchors, own, method, budget=budget)
+        return likelihood.normalised(likelihood.row_scores(energy, valid.rows), log_z, valid.weights)
+
+    return score

@@ -1,0 +1,287 @@
+"""The restricted Boltzmann machine."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from pgmzoo.core.checks import check_choice, check_count
+from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.rows import Columns, Data, as_frame, as_tensor, chunks, is_frame
+from pgmzoo.core.units import units_named
+from pgmzoo.evaluation import likelihood, sampling
+from pgmzoo.inference import contrastive, exact
+from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.training import Schedule
+from pgmzoo.models import fitting
+from pgmzoo.models.base import Model
+
+_MOST_WEIGHTS = 2**30
+_MOST_DRAWN = 2**31  # Rows × units.
+_INITIAL_SCALE = 0.01
+
+
+class RBM(Model):
+    """A restricted Boltzmann machine (Smolensky 1986), with visible layer `x` and hidden layer `h1`:
+
+        log p(x, h) = x · visible_bias + h · hidden_bias + x · weight · h − log Z.
+
+    Args:
+        n_visible: The number of columns in the data.
+        n_hidden: The number of hidden units; 0 gives independent columns.
+        visible, hidden: The kind of units: "bernoulli".
+
+    Attributes:
+        weight: Shape (n_visible, n_hidden).
+        visible_bias: Shape (n_visible,).
+        hidden_bias: Shape (n_hidden,).
+        history: The record of its fits.
+
+    Example:
+        >>> import pgmzoo as pz
+        >>> rows = [[0, 0, 0], [1, 1, 1]]
+        >>> rbm = pz.RBM(3, 2).fit(rows, method="exact", epochs=1000, seed=0)
+        >>> round(rbm.log_likelihood(rows).value, 1)  # The best possible is log ½.
+        -0.7
+    """
+
+    family = "rbm"
+    anchors: Tensor
+
+    def __init__(
+        self, n_visible: int, n_hidden: int, visible: str = "bernoulli", hidden: str = "bernoulli"
+    ) -> None:
+        super().__init__(check_count("n_visible", n_visible, most=_MOST_WEIGHTS))
+        self.n_hidden = check_count("n_hidden", n_hidden, 0, _MOST_WEIGHTS // self.n_visible)
+        self.visible, self.hidden = visible, hidden
+        self._units = {"x": units_named(visible), "h1": units_named(hidden)}
+        noise = torch.randn(self.n_visible, self.n_hidden, generator=make_generator(0))
+        self.weight = Parameter(noise.mul_(_INITIAL_SCALE))
+        self.visible_bias = Parameter(torch.zeros(self.n_visible))
+        self.hidden_bias = Parameter(torch.zeros(self.n_hidden))
+        # Where the model's chains went from the training data; all zeros before a fit.
+        self.register_buffer("anchors", torch.zeros(fitting.ANCHORS, self.n_visible, dtype=torch.bool))
+
+    @classmethod
+    def from_arrays(cls, weight: Data, visible_bias: Data, hidden_bias: Data) -> Self:
+        """An RBM of binary units with copies of these parameters.
+
+        Args:
+            weight: Shape (n_visible, n_hidden).
+            visible_bias: Shape (n_visible,); a single row or column will do.
+            hidden_bias: Shape (n_hidden,), likewise.
+        """
+        matrix = as_tensor(weight, "weight")
+        if matrix.ndim != 2:
+            raise ValueError(f"weight must have shape (visible, hidden), not {tuple(matrix.shape)}")
+        rbm = cls(matrix.shape[0], matrix.shape[1])
+        rbm.weight.detach().copy_(matrix)
+        for name, given in [("visible_bias", visible_bias), ("hidden_bias", hidden_bias)]:
+            bias, target = as_tensor(given, name), rbm.get_parameter(name).detach()
+            if bias.squeeze().shape != target.squeeze().shape:
+                raise ValueError(
+                    f"{name} has shape {tuple(bias.shape)}, but a weight of shape (visible, "
+                    f"hidden) = {tuple(matrix.shape)} needs ({len(target)},)"
+                )
+            target.copy_(bias.flatten())
+        rbm._check_finite()
+        return rbm
+
+    def energy(self) -> Energy:
+        """The model as the algorithms see it. It shares the parameters' memory."""
+        self._check_finite()
+        biases = {"x": self.visible_bias.detach(), "h1": self.hidden_bias.detach()}
+        return Energy(self._units, biases, {("x", "h1"): self.weight.detach()})
+
+    def fit(
+        self,
+        data: Data,
+        *,
+        valid: Data | Literal[False] = None,
+        weights: Data = None,
+        method: str = "pcd",
+        k: int | None = None,
+        epochs: float | None = None,
+        batch_size: int | None = None,
+        chains: int | None = None,
+        learning_rate: float | None = None,
+        schedule: str | Schedule = "hold",
+        centered: bool = True,
+        weight_decay: float | None = None,
+        sparsity_target: float | None = None,
+        sparsity_cost: float = 1.0,
+        early_stopping: bool = True,
+        time_limit: float | None = None,
+        progress: bool | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """Raise the likelihood of `data`, going on from the present weights, and return the model.
+
+        Args:
+            data: Shape (rows, n_visible). Values between 0 and 1 are probabilities of a 1.
+            valid: Rows for early stopping. By default a tenth of `data` is held out, if it has at
+                least 100 rows. False trains on every row, to the end of the schedule.
+            weights: Shape (rows,): how much each row counts. Whole numbers are taken as counts.
+            method: Where the model's statistics come from: "exact" (small models), "cd" (chains
+                from the batch), "pcd" (persistent chains) or "pt" (tempered ones).
+            k: Gibbs sweeps per update: 10, or 2 for "pt".
+            epochs: Passes over the data. By default the length suits the model's size.
+            batch_size: Rows per update: 200.
+            chains: Persistent chains or ladders: as many as `batch_size`.
+            learning_rate: The largest step. By default it suits the data's variance.
+            schedule: "hold" (constant, then falling to zero over the second half), "constant",
+                "linear", "cosine", or a function from the share of the run done to a factor.
+            centered: Whether to follow the centered gradient.
+            weight_decay: λ in the penalty ½ λ Σ weight² per row. By default it falls with the rows.
+            sparsity_target: The mean activity towards which hidden units are pushed, if any.
+            sparsity_cost: The strength of that push.
+            early_stopping: Whether to stop when the validation likelihood no longer rises, and
+                keep the weights that did best.
+            time_limit: Seconds into which the whole schedule is fitted.
+            progress: Whether to show a bar; by default, on a terminal only.
+            seed: Repeats the fit on one machine and thread count, unless time sets its length.
+        """
+        began = time.monotonic()
+        options = fitting.FitOptions(
+            method, k, epochs, batch_size, chains, learning_rate, schedule, centered, weight_decay,
+            sparsity_target, sparsity_cost, early_stopping, time_limit, progress,
+        )  # fmt: skip
+        energy, generator = self.energy(), self._generator(seed)
+        if method == "exact":
+            exact.check_within(energy, contrastive.EXACT_LIMIT, 'method="pcd"')
+        columns = self.columns.named_after(data)
+        train, held = Sample.of(columns.read(data, grey=True), weights), None
+        if valid is None and early_stopping:
+            train, held = train.split()
+        elif valid is not None and valid is not False:
+            held = Sample.of(columns.read(valid, "valid", grey=True))
+
+        self.columns = columns
+        if not self.visible_bias.any() and (self.weight.abs() < 10 * _INITIAL_SCALE).all():
+            # An untrained model begins as the best one with independent columns.
+            energy.biases["x"].copy_(self._units["x"].field_for(train.mean(), train.size))
+        try:
+            fitting.fit_energy(energy, train, held, options, generator, self.history, began)
+        finally:
+            self.anchors.copy_(fitting.find_anchors(energy, train, generator)["x"])
+        return self
+
+    def log_partition(
+        self,
+        method: str = "auto",
+        *,
+        chains: int | None = None,
+        steps: int | None = None,
+        budget: int | None = None,
+        seed: int | None = None,
+    ) -> Estimate:
+        """log Z.
+
+        Args:
+            method: "exact" enumerates the smaller layer. "ais" anneals from a start fitted to each
+                mode, and back, and lengthens the runs until the two agree. "auto" is exact where
+                that takes about a second or less.
+            chains, steps: Fix the number of chains or of rungs in each mode and direction.
+            budget: The sweeps of single chains, in all, at which lengthening ends: from 2 million
+                for large models to 6 million for small ones.
+            seed: Repeats the result on any number of threads.
+        """
+        return likelihood.log_partition(
+            self.energy(), self._anchors(), self._generator(seed), method, chains, steps, budget
+        )
+
+    def log_likelihood(
+        self,
+        x: Data,
+        method: str = "auto",
+        *,
+        chains: int | None = None,
+        steps: int | None = None,
+        budget: int | None = None,
+        seed: int | None = None,
+    ) -> Estimate:
+        """The mean log p(x) of binary rows, shape (rows, n_visible). Options as `log_partition`."""
+        rows = self.columns.read(x)
+        log_z = self.log_partition(method, chains=chains, steps=steps, budget=budget, seed=seed)
+        return likelihood.normalised(likelihood.row_scores(self.energy().double(), rows), log_z)
+
+    def pseudo_log_likelihood(self, x: Data) -> Estimate:
+        """The mean Σ_i log p(x_i | the other columns). It needs no Z, and is not a likelihood."""
+        return likelihood.pseudo_log_likelihood(self.energy(), self.columns.read(x))
+
+    def free_energy(self, x: Data) -> Tensor:
+        """−log Σ_h exp(score(x, h)) for each row, shape (rows,): −log p(x) less log Z."""
+        return -likelihood.row_scores(self.energy(), self.columns.read(x))
+
+    def sample(
+        self, n: int, *, method: str = "auto", budget: int | None = None, seed: int | None = None
+    ) -> Any:
+        """`n` rows from the model, shape (n, n_visible); a frame if it was fitted to one.
+
+        Args:
+            method: "exact" enumerates the smaller layer. "tempered" anneals chains, weights the
+                modes by AIS, and gives a `MixingWarning` if the chains have not mixed. "auto" is
+                exact where that is cheap.
+            budget: As in `log_partition`.
+            seed: Repeats the draws on any number of threads.
+        """
+        n = check_count("n", n, most=_MOST_DRAWN // (self.n_visible + self.n_hidden))
+        budget = None if budget is None else check_count("budget", budget)
+        generator = self._generator(seed)
+        rows = sampling.sample(self.energy(), n, self._anchors(), generator, method, budget)
+        return self.columns.wrap(rows)
+
+    def gibbs(self, start: Data, *, steps: int = 1, seed: int | None = None) -> Any:
+        """Run one chain from each row of `start`; a step draws `h1` and then `x`.
+
+        Args:
+            start: Visible rows, or a dict with the layers "x" and "h1". The same form comes back.
+            steps: The number of sweeps.
+            seed: Repeats the chains on any number of threads. Continue a chain with another seed.
+        """
+        steps = check_count("steps", steps, most=10**9)
+        layers = dict(start) if isinstance(start, Mapping) else {"x": start}
+        if "x" not in layers or not layers.keys() <= self._units.keys():
+            raise ValueError(f"start must have the layers 'x' and 'h1', not {list(layers)}")
+        state = {"x": self.columns.read(layers["x"], "start").to(self.weight)}
+        if "h1" in layers and self.n_hidden:
+            Columns(self.n_hidden).read(layers["h1"], "start['h1']")
+        state = make_chains(self.energy(), state, self._generator(seed)).sweep(steps).state
+        state["x"] = self.columns.wrap(state["x"], layers["x"])
+        return state if isinstance(start, Mapping) else state["x"]
+
+    def transform(self, x: Data, layer: str = "h1") -> Any:
+        """p(h = 1 | x), shape (rows, n_hidden)."""
+        check_choice("layer", layer, ["h1"])
+        means = self._pass(x, ["h1"])
+        names = [f"h1_{unit}" for unit in range(self.n_hidden)]
+        return as_frame(means, names, x.index) if is_frame(x) else means
+
+    def reconstruct(self, x: Data) -> Any:
+        """The visible means given the hidden means of `x`, shape (rows, n_visible)."""
+        return self.columns.wrap(self._pass(x, ["h1", "x"]), x)
+
+    def extra_repr(self) -> str:
+        return f"n_visible={self.n_visible}, n_hidden={self.n_hidden}"
+
+    def _pass(self, x: Data, layers: list[str]) -> Tensor:
+        """Hand means from the rows through each of `layers` in turn."""
+        energy, results = self.energy(), []
+        for part in chunks(self.columns.read(x, grey=True), self.n_hidden):
+            state = {"x": part.to(self.weight)}
+            for _ in layers:
+                state = energy.means(state)
+            results.append(state[layers[-1]])
+        return torch.cat(results)
+
+    def _anchors(self) -> State | None:
+        return {"x": self.anchors.to(self.weight)} if self.anchors.any() else None
+
+    def _config(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ["n_visible", "n_hidden", "visible", "hidden"]}
