@@ -1,6 +1,5 @@
 """Weighted rows: holding some out for validation, and dealing the rest into batches."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -69,25 +68,40 @@ class Sample:
         """Binary rows in proportion to their weights."""
         order = permutation(len(self.rows), generator)
         chosen = order[resample(self.weights.to(order.device)[order], count, generator)]
-        return toss(self.rows[chosen.to(self.rows.device)].to(generator.device), generator)
+        rows = self.rows.index_select(0, chosen.to(self.rows.device)).to(generator.device)
+        return toss(rows, generator) if has_grey(rows) else rows
 
     def mean(self) -> Tensor:
         return (self.weights / self.weights.sum()) @ self.rows
 
-    def batches(self, size: int, generator: Generator) -> Iterator[tuple[Tensor, Tensor]]:
-        """Endless batches of binary rows, with weights that sum to 1.
 
-        Rows appear in proportion to their weights, so equal ones appear once per epoch. A batch
-        that an epoch leaves short is filled from the next. Grey values are drawn anew each time.
-        """
-        present, grey = self.weights.nonzero().flatten(), has_grey(self.rows)
-        whole = size >= len(present)
-        weights = self.weights[present].to(generator.device)
-        shares = weights / weights.sum() if whole else weights.new_full((size,), 1 / size)
-        waiting = present[:0]
-        while True:
-            if len(waiting) < size:
-                order = slice(None) if whole else resample(weights, len(present), generator).to(present)
-                waiting = torch.cat([waiting, present[order]])
-            rows, waiting = self.rows.index_select(0, waiting[:size]).to(generator.device), waiting[size:]
-            yield toss(rows, generator) if grey else rows, shares
+class Batches:
+    """Endless batches of binary rows.
+
+    Rows appear in proportion to their weights, so equal ones appear once per epoch. A batch that an
+    epoch leaves short is filled from the next. Grey values are drawn anew each time.
+    """
+
+    def __init__(self, sample: Sample, size: int, like: Tensor, generator: Generator) -> None:
+        self._rows, self._like, self._generator = sample.rows, like, generator
+        self._present = sample.weights.nonzero().flatten()
+        self._frequencies = sample.weights[self._present].to(like.device)
+        self._waiting, self._grey = self._present[:0], has_grey(sample.rows)
+        self.size = min(size, len(self._present))
+        self.per_epoch = len(self._present) / self.size
+        # A batch that holds every row can carry the weights themselves.
+        weights = self._frequencies if self.per_epoch == 1 else torch.ones(self.size)
+        self.weights = (weights / weights.sum()).to(like)
+
+    def take(self, count: int) -> Tensor:
+        """The next batches, shape (count, size, columns)."""
+        wanted, present = count * self.size, self._present
+        while len(self._waiting) < wanted:
+            if self.per_epoch > 1:
+                order = resample(self._frequencies, len(present), self._generator)
+                self._waiting = torch.cat([self._waiting, present[order.to(present.device)]])
+            else:
+                self._waiting = present.repeat(count)
+        chosen, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
+        rows = self._rows.index_select(0, chosen).to(self._like).view(count, self.size, -1)
+        return toss(rows, self._generator) if self._grey else rows

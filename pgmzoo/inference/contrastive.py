@@ -7,7 +7,7 @@ The methods differ only in where the model's statistics come from.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
@@ -21,7 +21,6 @@ from pgmzoo.inference.tempering import ParallelTempering
 
 EXACT_LIMIT = 2**28  # States × units, paid at every update.
 RUNGS = 8
-_CENTRE_RATE = 0.01
 
 
 class Phase(NamedTuple):
@@ -42,16 +41,21 @@ class Gradient(NamedTuple):
     weights: dict[Pair, Tensor]
 
 
-# Given the energy, the batch and each layer's mean under the data: phases that add up to the model.
-ModelPhases = Callable[[Energy, Phase, State], Iterable[Phase]]
+# Given the energy and the batch: phases that add up to the model.
+ModelPhases = Callable[[Energy, Phase], Iterable[Phase]]
 
 
-def exact_phases(energy: Energy, data: Phase, centres: State) -> Iterator[Phase]:
+def _with_means(energy: Energy, state: State) -> State:
+    """Means in place of draws take noise out of the statistics and leave their expectation."""
+    return state | energy.means(state)
+
+
+def exact_phases(energy: Energy, data: Phase) -> Iterator[Phase]:
     """Every state, weighted by its probability."""
     probabilities = torch.cat(list(exact.scores(energy))).softmax(0).to(data.weights)
     for codes in exact.code_blocks(energy, len(probabilities)):
         kept = exact.decode(energy, codes)
-        yield Phase(kept | energy.means(kept), probabilities[codes])
+        yield Phase(_with_means(energy, kept), probabilities[codes])
 
 
 @dataclass
@@ -61,9 +65,9 @@ class ContrastiveDivergence:
     k: int
     generator: Generator
 
-    def __call__(self, energy: Energy, data: Phase, centres: State) -> Iterator[Phase]:
-        chains = make_chains(energy, only(data.state, ["x"]), self.generator)
-        yield Phase(chains.sweep(self.k).with_means(), data.weights)
+    def __call__(self, energy: Energy, data: Phase) -> Iterator[Phase]:
+        chains = make_chains(energy, only(data.state, ["x"]), self.generator).sweep(self.k)
+        yield Phase(_with_means(energy, only(chains.state, ["x"])), data.weights)
 
 
 @dataclass
@@ -71,13 +75,14 @@ class PersistentChains:
     """PCD-k (Tieleman 2008): chains go on from where the last update left them."""
 
     k: int
-    state: State
+    state: State  # The hidden side: a sweep draws the visible one first.
     generator: Generator
 
-    def __call__(self, energy: Energy, data: Phase, centres: State) -> Iterator[Phase]:
-        moved = make_chains(energy, self.state, self.generator).sweep(self.k).with_means()
-        self.state = only(moved, self.state)
-        yield Phase.even(moved)
+    def __call__(self, energy: Energy, data: Phase) -> Iterator[Phase]:
+        chains = make_chains(energy, self.state, self.generator).sweep(self.k)
+        moved = chains.state
+        self.state = only(moved, chains.kept)
+        yield Phase.even(_with_means(energy, only(moved, chains.summed)))
 
 
 @dataclass
@@ -86,11 +91,15 @@ class TemperedChains:
 
     k: int
     ladders: ParallelTempering
+    means: State = field(default_factory=dict)
 
-    def __call__(self, energy: Energy, data: Phase, centres: State) -> Iterator[Phase]:
-        start = {a: energy.units[a].field_for(mean, 100) for a, mean in centres.items()}
+    def __call__(self, energy: Energy, data: Phase) -> Iterator[Phase]:
+        # The start must not follow the batch, or the hot chains would chase a moving target.
+        means = {layer: data.weights @ value for layer, value in data.state.items()}
+        self.means = {a: self.means.get(a, mean).lerp(mean, 0.01) for a, mean in means.items()}
+        start = {a: energy.units[a].field_for(mean, 100) for a, mean in self.means.items()}
         cold = self.ladders.run(energy, start, self.k)
-        yield Phase.even(cold | energy.means(cold))
+        yield Phase.even(_with_means(energy, cold))
 
 
 def statistics(energy: Energy, phase: Phase) -> Gradient:
@@ -140,29 +149,28 @@ class ContrastiveLearner:
 
     energy: Energy
     model_phases: ModelPhases
-    centered: bool
-    weight_decay: float
-    sparsity_target: float | None
-    sparsity_cost: float
-    centres: State  # Running means of the layers under the data.
+    centres: State  # Running means of the layers under the data; zeros for the plain gradient.
+    centre_rate: float
+    weight_decay: float = 0.0
+    sparsity_target: float = 0.0
+    sparsity_cost: float = 0.0
 
     @property
     def parameters(self) -> list[Tensor]:
         return self.energy.parameters
 
-    def step(self, rows: Tensor, weights: Tensor, rate: float) -> None:
-        energy, visible = self.energy, {"x": rows}
-        hidden = energy.means(visible)
-        activity = {layer: weights @ value for layer, value in (visible | hidden).items()}
+    def learn(self, batches: Tensor, weights: Tensor, rate: float) -> None:
+        for rows in batches:
+            self.step(Phase(_with_means(self.energy, {"x": rows}), weights), rate)
+
+    def step(self, data: Phase, rate: float) -> None:
+        activity = {layer: data.weights @ value for layer, value in data.state.items()}
         for layer, mean in activity.items():
-            self.centres[layer].lerp_(mean, _CENTRE_RATE)
-        data = Phase(visible | hidden, weights)
-        step = gradient(energy, data, self.model_phases(energy, data, self.centres))
-        zeros = {a: 0 * mean for a, mean in self.centres.items()} if not self.centered else None
-        centre(step, zeros or self.centres, energy, self.weight_decay)
-        if self.sparsity_target is not None:
-            for layer in hidden:
-                step.biases[layer] += self.sparsity_cost * (self.sparsity_target - activity[layer])
+            self.centres[layer].lerp_(mean, self.centre_rate)
+        step = gradient(self.energy, data, self.model_phases(self.energy, data))
+        centre(step, self.centres, self.energy, self.weight_decay)
+        for layer in activity.keys() - {"x"}:
+            step.biases[layer] += self.sparsity_cost * (self.sparsity_target - activity[layer])
         changes = [*step.biases.values(), *step.weights.values()]
         for parameter, change in zip(self.parameters, changes, strict=True):
             parameter.add_(change, alpha=rate)

@@ -87,8 +87,8 @@ def sample(energy: Energy, count: int, generator: Generator) -> State:
         codes[moved] = first + torch.searchsorted(edges, points[moved], right=True)
         first += len(block)
     kept = decode(energy, codes)
-    rest = draw_independent(energy, energy.clamp(kept).biases, count, generator)
-    return only(kept | rest, energy.units)
+    fields = energy.clamp(kept).biases
+    return only(kept | draw_independent(energy, fields, count, generator), energy.units)
 
 
 def _kernel_fits(energy: Energy) -> bool:

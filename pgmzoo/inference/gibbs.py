@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.energy import Energy, State, count_rows, only
+from pgmzoo.core.energy import Energy, State, count_rows
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.units import Bernoulli
@@ -36,6 +36,12 @@ def draw_independent(energy: Energy, fields: State, count: int, generator: Gener
     }
 
 
+def draw_rest(energy: Energy, state: State, generator: Generator) -> State:
+    """The layers that `state` lacks, which must not be connected, drawn given it."""
+    fields = {layer: energy.field(layer, state) for layer in energy.units if layer not in state}
+    return draw_independent(energy, fields, count_rows(state), generator)
+
+
 class Chains(ABC):
     """A set of Markov chains. A β is one number or one per chain."""
 
@@ -43,14 +49,17 @@ class Chains(ABC):
         self.energy, self.count, self.kept = energy, count_rows(state), list(state)
         self.summed = [layer for layer in energy.units if layer not in state]
 
-    @property
     @abstractmethod
-    def state(self) -> State:
-        """A copy of every layer, after at least one sweep."""
+    def layer(self, name: str) -> Tensor:
+        """A copy of one layer's state; a summed one has none before the first sweep."""
 
     @abstractmethod
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         """Go through the rows of `betas`, shape (steps + 1, chains or 1)."""
+
+    @property
+    def state(self) -> State:
+        return {name: self.layer(name) for name in self.energy.units}
 
     def sweep(self, steps: int = 1, beta: Tensor | None = None) -> "Chains":
         """Make `steps` sweeps that leave f_β unchanged."""
@@ -66,11 +75,6 @@ class Chains(ABC):
         """log f_new − log f_old of each chain."""
         return self._run(torch.stack([old, new]), weigh=True, move=False)
 
-    def with_means(self) -> State:
-        """The kept layers, and the others' means given them."""
-        kept = only(self.state, self.kept)
-        return kept | self.energy.means(kept)
-
 
 class TorchChains(Chains):
     """The reference, for any energy on any device."""
@@ -79,9 +83,8 @@ class TorchChains(Chains):
         super().__init__(energy, state)
         self._state, self._generator, self._start = state, generator, start
 
-    @property
-    def state(self) -> State:
-        return {layer: self._state[layer].clone() for layer in self.energy.units}
+    def layer(self, name: str) -> Tensor:
+        return self._state[name].clone()
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         betas = betas.to(self.energy.parameters[0])
@@ -108,18 +111,18 @@ class CompiledChains(Chains):
         from pgmzoo.kernels.bits import pack_bits, words_for
 
         super().__init__(energy, state)
-        self._key, self._clock, self._start, self._sides = draw_key(generator), 0, start, {}
+        self._key, self._clock, self._sides = draw_key(generator), 0, {}
         for layer in self.summed + self.kept:
             ((_, weight),) = energy.neighbours(layer)
             bias, base = energy.biases[layer].numpy(), start[layer].numpy()
             blank = np.zeros((self.count, words_for(len(bias))), np.int64)
-            bits = pack_bits(state[layer].numpy()) if layer in state else blank
+            bits = pack_bits(state[layer].float().numpy()) if layer in state else blank
             self._sides[layer] = make_side(weight.numpy(), bias, base, bits)
 
     @staticmethod
-    def handles(energy: Energy, state: State) -> bool:
+    def handles(energy: Energy) -> bool:
         return (
-            (len(energy.units), len(energy.weights), len(state)) == (2, 1, 1)
+            (len(energy.units), len(energy.weights)) == (2, 1)
             and all(type(units) is Bernoulli for units in energy.units.values())
             and all(bias.ndim == 1 and len(bias) > 0 for bias in energy.biases.values())
             and energy.coupling is None
@@ -127,20 +130,10 @@ class CompiledChains(Chains):
             and kernels_take(*energy.parameters)
         )
 
-    @property
-    def state(self) -> State:
-        return {layer: self._layer(layer) for layer in self.energy.units}
-
-    def with_means(self) -> State:
-        (summed,), (kept,), one = self.summed, self.kept, torch.ones(1)
-        self._run(one.expand(2, 1), weigh=False, move=False)  # Brings the drives up to date.
-        drive = torch.from_numpy(self._sides[summed].drive[:, : self.energy.size([summed])])
-        return {kept: self._layer(kept), summed: (drive + self._start[summed]).sigmoid_()}
-
-    def _layer(self, layer: str) -> Tensor:
+    def layer(self, name: str) -> Tensor:
         from pgmzoo.kernels.bits import unpack_bits
 
-        return torch.from_numpy(unpack_bits(self._sides[layer].bits, self.energy.size([layer])))
+        return torch.from_numpy(unpack_bits(self._sides[name].bits, self.energy.size([name])))
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         from pgmzoo.kernels.binary_sweeps import Run, run_sweeps
@@ -161,5 +154,5 @@ def make_chains(
     energy: Energy, state: State, generator: Generator, start: State | None = None
 ) -> Chains:
     """Chains that begin at `state`, compiled where a kernel fits the energy."""
-    kind = CompiledChains if CompiledChains.handles(energy, state) else TorchChains
+    kind = CompiledChains if len(state) == 1 and CompiledChains.handles(energy) else TorchChains
     return kind(energy, state, generator, start or energy.biases)

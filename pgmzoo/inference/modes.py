@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State, concatenate, count_rows, only, select
 from pgmzoo.core.randomness import resample, uniform
-from pgmzoo.inference.gibbs import draw_independent, make_chains
+from pgmzoo.inference.gibbs import draw_independent, draw_rest, make_chains
 
 _SNAPSHOTS = 8
 _SCOUTS_PER_CELL = 12
@@ -86,7 +86,7 @@ def _send_scouts(
         first = next(iter(energy.units))
         anchors = draw_independent(energy, only(fields, [first]), each, generator)
     anchors = select(anchors, resample(torch.ones(count_rows(anchors)).to(densities), each, generator))
-    anchors = anchors | draw_independent(energy, energy.clamp(anchors).biases, each, generator)
+    anchors = anchors | draw_rest(energy, anchors, generator)
     begun = concatenate([only(dropped, energy.kept), only(anchors, energy.kept)])
     parties.append(make_chains(energy, begun, generator).sweep(sweeps).state)
     return only(concatenate(parties), energy.kept)

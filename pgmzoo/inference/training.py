@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from pgmzoo.core.checks import DivergenceWarning
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.inference.batches import Batches
 
 Schedule = Callable[[float], float]  # From the share of the run done to a factor on the rate.
 SCHEDULES: dict[str, Schedule] = {
@@ -21,9 +22,8 @@ SCHEDULES: dict[str, Schedule] = {
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
 }
 
-_AVERAGE_EVERY = 8  # Updates.
 _AVERAGE_SPAN = 0.1  # The average reaches back about this share of the updates so far.
-_FIRST_CHECK, _CHECK_GROWTH = 96, 1.4
+_CHECK_GROWTH = 1.4
 _PATIENCE = 3  # Checks, over which the number of updates grows 2.7-fold.
 _FEWEST_TO_LEVEL = 2000  # A flat stretch before this many updates may be a saddle.
 _LEVEL = 5e-4  # A relative gain below this is none.
@@ -34,8 +34,8 @@ class Learner(Protocol):
     @property
     def parameters(self) -> list[Tensor]: ...
 
-    def step(self, rows: Tensor, weights: Tensor, rate: float) -> None:
-        """Change the parameters in place."""
+    def learn(self, batches: Tensor, weights: Tensor, rate: float) -> None:
+        """Update the parameters in place, once for each batch of weighted rows."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Plan:
     schedule: Schedule
     updates: float  # Infinite where time alone sets the length.
     deadline: float  # On `time.monotonic`.
-    updates_per_epoch: float
+    block: int  # The most updates between two looks at the clock and at the parameters.
+    check_gap: int  # The fewest updates between checks.
     early_stopping: bool
     progress: bool | None  # None shows a bar on a terminal only.
 
@@ -104,7 +105,7 @@ def _error(score: Estimate) -> float:
 
 def train(
     learner: Learner,
-    batches: Iterator[tuple[Tensor, Tensor]],
+    batches: Batches,
     score: Callable[[int], Estimate],
     plan: Plan,
     history: History,
@@ -128,20 +129,19 @@ def train(
     try:
         while done < 1:
             rate = plan.rate * plan.schedule(done)
-            learner.step(*next(batches), rate)
-            record["updates"] = update = update + 1
+            count = int(min(plan.block, 1 + update / 8, 1 + plan.updates / 40, plan.updates - update))
+            learner.learn(batches.take(count), batches.weights, rate)
+            record["updates"] = update = update + count
             elapsed = time.monotonic() - began
             done = max(update / plan.updates, elapsed / max(plan.deadline - began - reserve, 1e-9))
-            if update % _AVERAGE_EVERY and done < 1:
-                continue
             if not all(p.numel() == 0 or max(map(abs, p.aminmax())) < _LARGEST for p in live):
                 record["stopped"] = _diverged(update, rate)
                 break
             for mean, parameter in zip(average, live, strict=True):
-                mean.lerp_(parameter, min(1.0, (update - averaged) / (_AVERAGE_SPAN * update)))
+                mean.lerp_(parameter, min(1.0, count / (_AVERAGE_SPAN * update)))
             averaged = update
             bar.update(min(done, 1) - bar.n)
-            if done < 1 and (update < max(_FIRST_CHECK, _CHECK_GROWTH * checked) or done > 0.9):
+            if done < 1 and (update < max(checked + plan.check_gap, _CHECK_GROWTH * checked) or done > 0.9):
                 continue
 
             present = _copies(live)
@@ -151,7 +151,7 @@ def train(
             checked, seconds = update, time.monotonic() - began
             reserve = 2 * (seconds - elapsed)  # For the last check and what follows it.
             history.checks.append({
-                "fit": len(history.fits) - 1, "update": update, "epoch": update / plan.updates_per_epoch,
+                "fit": len(history.fits) - 1, "update": update, "epoch": update / batches.per_epoch,
                 "seconds": seconds, "rate": rate, "log_likelihood": result.value, "interval": list(result.interval),
             })
             bar.set_postfix_str(f"{settings['scored_on']} log-likelihood {result.value:.2f}")

@@ -14,18 +14,15 @@ from pgmzoo.kernels.bits import words_for
 from pgmzoo.kernels.compiler import Array, inlined, inner, parallel, serial, use_threads
 from pgmzoo.kernels.lanes import (
     WIDTH,
-    Lanes,
     count_bits,
     larger,
     load,
     lowest_bit,
-    magnitude,
-    nearest_whole,
     positive_bits,
-    power_of_two,
     store,
     top_31_bits,
 )
+from pgmzoo.kernels.logistic import odds_against
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
 
@@ -68,16 +65,6 @@ def make_side(weight: Array, bias: Array, base: Array, bits: Array) -> Side:
     return Side(cut_tiles(weight), padded_base, tilt, empty_totals(chains, words), bits, seen)
 
 
-@inlined
-def _odds(field: Lanes) -> Lanes:
-    """exp(−|field|) to float32 precision: the odds of a unit's less likely state."""
-    power = larger(magnitude(field) * -1.4426950408889634, -120.0)
-    whole = nearest_whole(power)
-    t = (power - whole) * 0.6931471805599453
-    series = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
-    return series * power_of_two(whole)
-
-
 @inner
 def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
     """The other side's units whose rows these chains' drives must gain or lose."""
@@ -99,7 +86,7 @@ def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
 
 
 @inner
-def _draw(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
+def draw(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
     """Turn each unit on with probability sigmoid(field)."""
     base, drive, bits = side.base, side.drive, side.bits
     pairs = np.empty((2, len(base) // 4), np.uint64)
@@ -110,7 +97,7 @@ def _draw(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
         for word in range(bits.shape[1]):
             unit = word * WIDTH
             field = load(base, unit) + beta * load(drive, chain * drive.shape[1] + unit)
-            odds = _odds(field)
+            odds = odds_against(field)
             # Small uniforms are finely spaced, so testing for the less likely state keeps rare
             # events right in both directions.
             uniform = top_31_bits(load(noise, unit)) * 2.0**-31 + 2.0**-32
@@ -142,7 +129,7 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
                 start, slope = load(base, unit), load(drive, chain * drive.shape[1] + unit)
                 x, y = start + before * slope, start + after * slope
                 gains = gains + (larger(y, 0) - larger(x, 0))
-                ratios = ratios * ((1 + _odds(y)) / (1 + _odds(x)))
+                ratios = ratios * ((1 + odds_against(y)) / (1 + odds_against(x)))
             store(spilled, 0, gains)
             store(spilled, WIDTH, ratios)
             gain, ratio = 0.0, 1.0
@@ -159,43 +146,56 @@ def _add_rows_together(totals: Array, tiles: Array, flips: Array, on: Array) -> 
 
 
 @inner
-def _catch_up(side: Side, other: Side, chains: range, time: int, together: bool) -> None:
-    flips = _find_flips(side, other, chains, time % _REFRESH == _REFRESH - 1)
+def catch_up(side: Side, other: Side, chains: range, refresh: bool, together: bool | None) -> None:
+    """Bring these chains' drives up to date; `together` is None, or True to use all threads."""
+    flips = _find_flips(side, other, chains, refresh)
     drive, on = side.drive[chains.start : chains.stop], other.bits[chains.start : chains.stop]
-    if together:
+    if together is not None:  # Numba settles this while compiling, and skips the unused branch.
         _add_rows_together(drive, side.tiles, flips, on)
     else:
         add_rows(drive, side.tiles, flips, on, np.int64(0), len(side.tiles))
 
 
-@serial
-def _run_group(summed: Side, kept: Side, run: Run, first: int, last: int, together: bool) -> None:
-    chains = range(first, last)
+@inner
+def run_group(summed: Side, kept: Side, run: Run, chains: range, together: bool | None) -> None:
     for step in range(len(run.betas) - 1):
         time, old, new = run.clock + step, run.betas[step], run.betas[step + 1]
-        _catch_up(summed, kept, chains, time, together)
+        refresh = time % _REFRESH == _REFRESH - 1
+        catch_up(summed, kept, chains, refresh, together)
         if len(run.log_weights):
             _weigh(summed, kept, chains, old, new, run.log_weights)
         if run.move:
-            _draw(summed, chains, new, run.key, 2 * time)
-            _catch_up(kept, summed, chains, time, together)
-            _draw(kept, chains, new, run.key, 2 * time + 1)
+            draw(summed, chains, new, run.key, 2 * time)
+            catch_up(kept, summed, chains, refresh, together)
+            draw(kept, chains, new, run.key, 2 * time + 1)
 
 
 @parallel
-def _run_groups(summed: Any, kept: Any, run: Any, bounds: Array, together: bool) -> None:
+def _run_groups(summed: Any, kept: Any, run: Any, groups: int) -> None:
     # Named tuples cannot enter a parallel loop, so they travel as plain ones.
-    for group in prange(len(bounds) - 1):
-        first, last = bounds[group], bounds[group + 1]
-        _run_group(Side(*summed), Side(*kept), Run(*run), first, last, together)
+    for group in prange(groups):
+        chains = share(len(Side(*kept).bits), np.int64(group), groups)
+        run_group(Side(*summed), Side(*kept), Run(*run), chains, None)
+
+
+@serial
+def _run_together(summed: Side, kept: Side, run: Run) -> None:
+    run_group(summed, kept, run, range(len(kept.bits)), True)
+
+
+@inlined
+def share(count: int, group: int, groups: int) -> range:
+    return range(count * group // groups, count * (group + 1) // groups)
+
+
+def count_groups(chains: int) -> int:
+    threads = use_threads()
+    return min(chains, threads * -(-chains // (threads * _GROUP)))
 
 
 def run_sweeps(summed: Side, kept: Side, run: Run) -> None:
     """At each step weigh the change of β, then draw `summed` and `kept` at the new one."""
-    threads, chains = use_threads(), len(kept.bits)
-    if chains < threads and kept.tiles.size >= _SHARED_WEIGHTS:
-        _run_group(summed, kept, run, 0, chains, True)
+    if len(kept.bits) < use_threads() and kept.tiles.size >= _SHARED_WEIGHTS:
+        _run_together(summed, kept, run)
     else:
-        groups = min(chains, threads * -(-chains // (threads * _GROUP)))
-        bounds = np.arange(groups + 1) * chains // groups
-        _run_groups(tuple(summed), tuple(kept), tuple(run), bounds, False)
+        _run_groups(tuple(summed), tuple(kept), tuple(run), count_groups(len(kept.bits)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgmzoo.kernels.compiler import Array, serial
-from pgmzoo.kernels.lanes import WIDTH
+from pgmzoo.kernels.lanes import WIDTH, load, positive_bits
 
 
 def words_for(units: int) -> int:
@@ -11,15 +11,15 @@ def words_for(units: int) -> int:
 
 
 def pack_bits(rows: Array) -> Array:
-    """(n, units) as (n, words), with a bit set for every entry that is not zero."""
-    if rows.flags.f_contiguous and not rows.flags.c_contiguous:
-        words = np.zeros((words_for(rows.shape[1]), len(rows)), np.int64)
+    """Float32 (n, units) as (n, words), with a bit set for every positive entry."""
+    shape = len(rows), words_for(rows.shape[1])
+    if rows.flags.f_contiguous:
+        words = np.zeros(shape[::-1], np.int64)
         _pack_columns(rows.T, words)
-        return np.ascontiguousarray(words.T)
-    octets = np.zeros((len(rows), 8 * words_for(rows.shape[1])), np.uint8)
-    packed = np.packbits(rows != 0, axis=1, bitorder="little")
-    octets[:, : packed.shape[1]] = packed
-    return octets.view(np.int64)
+        return words.T.copy()
+    words = np.zeros(shape, np.int64)
+    _pack_rows(np.ascontiguousarray(rows), words)
+    return words
 
 
 def unpack_bits(bits: Array, units: int) -> Array:
@@ -28,18 +28,29 @@ def unpack_bits(bits: Array, units: int) -> Array:
 
 
 @serial
+def _pack_rows(rows: Array, words: Array) -> None:
+    units = rows.shape[1]
+    whole = units // WIDTH
+    for n in range(len(rows)):
+        for word in range(whole):
+            words[n, word] = positive_bits(load(rows, n * units + word * WIDTH))
+        for bit in range(units - whole * WIDTH):
+            words[n, whole] |= np.int64(rows[n, whole * WIDTH + bit] > 0) << bit
+
+
+@serial
 def _pack_columns(columns: Array, words: Array) -> None:
     for unit in range(len(columns)):
         word, bit = unit // WIDTH, np.int64(1) << (unit % WIDTH)
         for n in range(columns.shape[1]):
-            words[word, n] |= bit if columns[unit, n] != 0 else 0
+            words[word, n] |= bit if columns[unit, n] > 0 else 0
 
 
 @serial
 def count_ones(values: Array) -> int:
     """How many of the values are 1, or −1 if any is neither 0 nor 1."""
-    ones = zeros = 0
+    ones = others = 0
     for index in range(len(values)):
         ones += values[index] == 1
-        zeros += values[index] == 0
-    return ones if ones + zeros == len(values) else -1
+        others += values[index] != 0
+    return ones if ones == others else -1

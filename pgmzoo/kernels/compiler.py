@@ -1,11 +1,10 @@
 """How every kernel is compiled, and how many threads it gets."""
 
-import math
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -17,6 +16,7 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", 
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Wrappers are slow to compile.
 # Left to itself Numba also spreads array expressions, at a cost in compile time.
 _ONLY_PRANGE = dict.fromkeys(["comprehension", "numpy", "reduction", "setitem", "stencil"], False)
+_setting = threading.local()  # Numba keeps its thread count per calling thread.
 
 
 def inlined(function: Function) -> Function:
@@ -42,17 +42,15 @@ def parallel(function: Function) -> Function:
 def use_threads() -> int:
     """Give the kernels as many threads as torch has, so that one setting governs both."""
     wanted = torch.get_num_threads()
-    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
-    numba.set_num_threads(threads)
-    # Numba's first start sets the count of the OpenMP runtime that it may share with torch.
-    if torch.get_num_threads() != wanted:
-        torch.set_num_threads(wanted)
-    return threads
+    if getattr(_setting, "wanted", None) != wanted:
+        _setting.wanted, _setting.threads = wanted, min(wanted, numba.config.NUMBA_NUM_THREADS)
+        numba.set_num_threads(_setting.threads)
+        # Numba's first start sets the count of the OpenMP runtime that it may share with torch.
+        if torch.get_num_threads() != wanted:
+            torch.set_num_threads(wanted)
+    return _setting.threads
 
 
 def aligned(*shape: int) -> Array:
-    """An unfilled float32 array that starts on a cache line, which NumPy does not promise."""
-    size = math.prod(shape)
-    spare = np.empty(size + 16, np.float32)
-    skip = -spare.ctypes.data % 64 // 4
-    return spare[skip : skip + size].reshape(shape)
+    """An unfilled float32 array that starts on a cache line, as torch's do and NumPy's need not."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()

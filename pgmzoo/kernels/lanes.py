@@ -115,6 +115,14 @@ def _positive_bits(builder: Any, lanes: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered(">", lanes, _FLOATS(None)), ir.IntType(WIDTH))
 
 
+def _lane_sum(builder: Any, lanes: Any) -> Any:
+    kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
+    name = f"llvm.vector.reduce.fadd.v{WIDTH}f32"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [ir.FloatType()(0), lanes], fastmath=["reassoc"])
+
+
+lane_sum = _unary(_lane_sum, types.float32)
 magnitude = _unary(_call("fabs"))
 nearest_whole = _unary(_call("rint"))
 power_of_two = _unary(_power_of_two)  # Of whole numbers from −126 to 127.

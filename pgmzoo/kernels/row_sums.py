@@ -8,12 +8,13 @@ import numpy as np
 from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, aligned, inlined, inner, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, aligned, inner, parallel, use_threads
 from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, store
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
 _SIGNS = np.array([-1, 1], np.float32)
 _ZEROS = np.zeros(WIDTH, np.float32)
+_NO_BITS = np.zeros((0, 0), np.int64)
 
 
 def empty_totals(sums: int, tiles: int) -> Array:
@@ -40,44 +41,54 @@ def add_rows(totals: Array, tiles: Array, chosen: Array, on: Array, first: int, 
                 store(totals, place, total)
 
 
-@inlined
-def _copy_columns(matrix: Array, tile: Array, first: int, width: int, transposed: bool) -> None:
+@inner
+def _copy_tile(matrix: Array, transposed: bool, first: int, tile: Array) -> None:
+    """Fill a tile with the columns from `first` on, and with zeros past the last."""
+    width = min(WIDTH, matrix.shape[0 if transposed else 1] - first)
     for row in range(len(tile)):
-        for offset in range(width):
-            column = np.uint64(first + offset)
-            tile[row, offset] = matrix[column, row] if transposed else matrix[row, column]
+        if width < WIDTH:
+            store(tile, row * WIDTH, load(_ZEROS, 0))
+        if transposed:
+            for offset in range(width):
+                tile[row, offset] = matrix[np.uint64(first + offset), row]
+        elif width < WIDTH:
+            for offset in range(width):
+                tile[row, offset] = matrix[row, np.uint64(first + offset)]
+        else:
+            store(tile, row * WIDTH, load(matrix, row * matrix.shape[1] + first))
 
 
 @parallel
-def _cut(matrix: Array, tiles: Array, columns: int, transposed: bool) -> None:
-    for tile in prange(len(tiles)):
-        first = np.int64(tile) * WIDTH
-        _copy_columns(matrix, tiles[tile], first, min(WIDTH, columns - first), transposed)
-
-
-def cut_tiles(matrix: Array) -> Array:
-    """A float32 (rows, columns) matrix as (tiles, rows, 64), padded with zeros."""
-    rows, columns = matrix.shape
-    tiles = aligned(words_for(columns), rows, WIDTH)
-    tiles[-1:] = 0
-    transposed = not matrix.flags.c_contiguous
-    use_threads()
-    _cut(np.ascontiguousarray(matrix.T) if transposed else matrix, tiles, columns, transposed)
-    return tiles
-
-
-@parallel
-def _sum_rows(totals: Array, tiles: Array, bits: Array) -> None:
+def _cut_and_sum(matrix: Array, transposed: bool, tiles: Array, bits: Array, totals: Array) -> None:
     for index in prange(len(tiles)):
         tile = np.int64(index)
+        _copy_tile(matrix, transposed, tile * WIDTH, tiles[tile])
         for n in range(len(bits)):
             store(totals, n * totals.shape[1] + tile * WIDTH, load(_ZEROS, 0))
         add_rows(totals, tiles, bits, bits, tile, tile + 1)
 
 
-def bit_product(bits: Array, matrix: Array) -> Array:
-    """Packed rows times a matrix, in time proportional to the bits that are set."""
-    tiles = cut_tiles(matrix)
+def _multiply(bits: Array, matrix: Array) -> tuple[Array, Array]:
+    tiles = aligned(words_for(matrix.shape[1]), len(matrix), WIDTH)
     totals = empty_totals(len(bits), len(tiles))
-    _sum_rows(totals, tiles, bits)
-    return totals[:, : matrix.shape[1]]
+    transposed = not matrix.flags.c_contiguous
+    use_threads()
+    _cut_and_sum(np.ascontiguousarray(matrix.T) if transposed else matrix, transposed, tiles, bits, totals)
+    return tiles, totals
+
+
+def cut_tiles(matrix: Array) -> Array:
+    """A float32 (rows, columns) matrix as (tiles, rows, 64), padded with zeros."""
+    return _multiply(_NO_BITS, matrix)[0]
+
+
+def join_tiles(tiles: Array, matrix: Array) -> None:
+    """Write tiles back into the matrix that they were cut from."""
+    for index, tile in enumerate(tiles):
+        columns = matrix[:, index * WIDTH : (index + 1) * WIDTH]
+        columns[:] = tile[:, : columns.shape[1]]
+
+
+def bit_product(bits: Array, matrix: Array) -> Array:
+    """Packed rows times a float32 matrix, in time proportional to the bits that are set."""
+    return _multiply(bits, matrix)[1][:, : matrix.shape[1]]

@@ -17,13 +17,16 @@ from pgmzoo.core.rows import has_grey
 from pgmzoo.evaluation import likelihood
 from pgmzoo.evaluation.partition import default_budget
 from pgmzoo.inference import contrastive, exact
-from pgmzoo.inference.batches import Sample
-from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.batches import Batches, Sample
+from pgmzoo.inference.compiled_learning import fastest
+from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.tempering import ParallelTempering
 from pgmzoo.inference.training import SCHEDULES, History, Plan, Schedule, train
 
 _SWEEPS = {"exact": 1, "cd": 10, "pcd": 10, "pt": 2}  # The default k of each method.
 _BATCH = 200
+_CENTRE_RATE = 0.01
+_BLOCK_WORK = 1.5e10  # Sweeps × units², for blocks of a few hundredths of a second.
 _MOST_SCORED = 5000  # Validation rows.
 ANCHORS = 128
 
@@ -72,25 +75,27 @@ def fit_energy(
 ) -> None:
     """Train the energy's parameters in place. Without `valid`, checks score the training rows."""
     like = energy.biases["x"]
-    rows = int(data.weights.count_nonzero())
-    batch_size = min(options.batch_size or _BATCH, rows)
+    batches = Batches(data, options.batch_size or _BATCH, like, generator)
+    batch_size = batches.size
     chains = batch_size if options.method == "cd" else options.chains or options.batch_size or _BATCH
     k = options.k or _SWEEPS[options.method]
+    sweeps = max(chains * (k + 1) + batch_size, 300)  # About what an update costs.
     drawn = {"x": data.draw(1000, generator).to(like)}
     rate = options.learning_rate or _default_rate(drawn["x"], energy)
     decay = _default_decay(data) if options.weight_decay is None else options.weight_decay
 
+    begun = {"x": data.draw(chains, generator).to(like)}
     learner = contrastive.ContrastiveLearner(
         energy,
-        _model_phases(options.method, k, {"x": data.draw(chains, generator).to(like)}, generator),
-        options.centered,
+        _model_phases(energy, options.method, k, begun, generator),
+        {a: value.mean(0) * options.centered for a, value in (drawn | energy.means(drawn)).items()},
+        _CENTRE_RATE * options.centered,
         decay,
-        options.sparsity_target,
-        options.sparsity_cost,
-        {layer: value.mean(0) for layer, value in (drawn | energy.means(drawn)).items()},
+        options.sparsity_target or 0.0,
+        options.sparsity_cost if options.sparsity_target else 0.0,
     )
     if options.epochs is not None:
-        updates: float = math.ceil(options.epochs * rows / batch_size)
+        updates: float = math.ceil(options.epochs * batches.per_epoch)
     else:
         updates = math.inf if options.time_limit else _default_updates(energy)
     plan = Plan(
@@ -98,7 +103,8 @@ def fit_energy(
         schedule=options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
         updates=updates,
         deadline=began + (options.time_limit or math.inf),
-        updates_per_epoch=rows / batch_size,
+        block=max(1, min(64, int(_BLOCK_WORK / (sweeps * (energy.size(energy.units) + 150) ** 2)))),
+        check_gap=150_000 // sweeps,
         early_stopping=options.early_stopping and valid is not None,
         progress=options.progress,
     )
@@ -107,9 +113,8 @@ def fit_energy(
         "learning_rate": float(rate), "weight_decay": float(decay),
         "scored_on": "training" if valid is None else "validation",
     }
-    batches = ((x.to(like), w.to(like)) for x, w in data.batches(batch_size, generator))
-    score = _scorer(energy, valid or data, drawn, chains * (k + 4), generator)
-    train(learner, batches, score, plan, history, settings)
+    score = _scorer(energy, valid or data, drawn, sweeps, generator)
+    train(fastest(learner), batches, score, plan, history, settings)
 
 
 def find_anchors(energy: Energy, data: Sample, generator: Generator) -> State:
@@ -119,14 +124,14 @@ def find_anchors(energy: Energy, data: Sample, generator: Generator) -> State:
 
 
 def _model_phases(
-    method: str, k: int, begun: State, generator: Generator
+    energy: Energy, method: str, k: int, begun: State, generator: Generator
 ) -> contrastive.ModelPhases:
     if method == "exact":
         return contrastive.exact_phases
     if method == "cd":
         return contrastive.ContrastiveDivergence(k, generator)
     if method == "pcd":
-        return contrastive.PersistentChains(k, begun, generator)
+        return contrastive.PersistentChains(k, draw_rest(energy, begun, generator), generator)
     betas = torch.linspace(0, 1, contrastive.RUNGS).to(begun["x"]).sqrt()
     return contrastive.TemperedChains(k, ParallelTempering(begun, betas, generator))
 
@@ -158,7 +163,7 @@ def _scorer(
         valid = Sample.of(valid.draw(min(_MOST_SCORED, max(len(valid.rows), 1000)), own))
 
     def score(updates: int) -> Estimate:
-        budget = max(updates * sweeps_per_update // 10, 10_000)
+        budget = max(updates * sweeps_per_update // 10, 4000)
         method = "exact" if exact.work(energy) <= min(2000 * budget, exact.CHEAP) else "ais"
         budget = min(budget, default_budget(energy) // 4)
         log_z = likelihood.log_partition(energy, anchors, own, method, budget=budget)

@@ -25,6 +25,7 @@ from pgmzoo.models.base import Model
 _MOST_WEIGHTS = 2**30
 _MOST_DRAWN = 2**31  # Rows × units.
 _INITIAL_SCALE = 0.01
+HB=[-2.0]
 
 
 class RBM(Model):
@@ -166,6 +167,7 @@ class RBM(Model):
         if not self.visible_bias.any() and (self.weight.abs() < 10 * _INITIAL_SCALE).all():
             # An untrained model begins as the best one with independent columns.
             energy.biases["x"].copy_(self._units["x"].field_for(train.mean(), train.size))
+            energy.biases['h1'].add_(HB[0])
         try:
             fitting.fit_energy(energy, train, held, options, generator, self.history, began)
         finally:

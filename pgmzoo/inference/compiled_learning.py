@@ -1,0 +1,72 @@
+"""The compiled twin of `ContrastiveLearner`, for CD and PCD on two layers of binary units."""
+
+import numpy as np
+from torch import Tensor
+
+from pgmzoo.core.randomness import draw_key
+from pgmzoo.inference.contrastive import (
+    ContrastiveDivergence,
+    ContrastiveLearner,
+    PersistentChains,
+)
+from pgmzoo.inference.gibbs import CompiledChains
+from pgmzoo.inference.training import Learner
+
+
+class CompiledLearner:
+    """Takes its settings, chains and centres from the learner that it stands in for."""
+
+    def __init__(self, reference: ContrastiveLearner) -> None:
+        from pgmzoo.kernels.bits import pack_bits, words_for
+
+        assert isinstance(reference.model_phases, ContrastiveDivergence | PersistentChains)
+        self._reference, self._phases = reference, reference.model_phases
+        self.parameters = reference.parameters
+        self._key, self._clock = draw_key(self._phases.generator), 0
+        self._centres = [
+            np.pad(centre.numpy(), (0, 64 * words_for(len(centre)) - len(centre)))
+            for centre in reference.centres.values()
+        ]
+        self._chains = None
+        if isinstance(self._phases, PersistentChains):
+            (hidden,) = self._phases.state.values()
+            self._chains = pack_bits(hidden.numpy())
+
+    def learn(self, batches: Tensor, weights: Tensor, rate: float) -> None:
+        from pgmzoo.kernels.binary_sweeps import Run, make_side
+        from pgmzoo.kernels.binary_updates import Rule, run_updates
+        from pgmzoo.kernels.bits import pack_bits, words_for
+        from pgmzoo.kernels.row_sums import join_tiles
+
+        learner, k, (updates, rows, _) = self._reference, self._phases.k, batches.shape
+        visible_bias, hidden_bias, weight = (parameter.numpy() for parameter in self.parameters)
+        shares = weights.numpy()
+        model = shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
+        x, h = (
+            make_side(matrix, bias, bias, np.zeros((rows + len(model), words_for(len(bias))), np.int64))
+            for matrix, bias in [(weight.T, visible_bias), (weight, hidden_bias)]
+        )
+        if self._chains is not None:
+            h.bits[rows:] = self._chains
+        rule = Rule(
+            np.concatenate([shares, -model], dtype=np.float32), self._centres[0], self._centres[1],
+            float(learner.centre_rate), float(rate), float(learner.weight_decay),
+            float(learner.sparsity_target), float(learner.sparsity_cost), self._chains is not None,
+        )  # fmt: skip
+        sweeps = Run(np.ones((k + 1, 1), np.float32), np.zeros(0), True, self._key, self._clock)
+        packed = pack_bits(batches.flatten(0, 1).numpy()).reshape(updates, rows, -1)
+        run_updates(x, h, sweeps, rule, packed)
+
+        self._clock += updates * k
+        if self._chains is not None:
+            self._chains = h.bits[rows:]
+        visible_bias[:], hidden_bias[:] = x.base[: len(visible_bias)], h.base[: len(hidden_bias)]
+        join_tiles(h.tiles, weight)
+
+
+def fastest(learner: ContrastiveLearner) -> Learner:
+    """The learner itself, or its compiled twin where there is one."""
+    contrastive = isinstance(learner.model_phases, ContrastiveDivergence | PersistentChains)
+    if contrastive and CompiledChains.handles(learner.energy):
+        return CompiledLearner(learner)
+    return learner
