@@ -95,6 +95,10 @@ class Energy:
         return [layer for layer in self.units if layer not in summed]
 
     @property
+    def connections(self) -> int:
+        return sum(weight.numel() for weight in self.weights.values())
+
+    @property
     def parameters(self) -> list[Tensor]:
         return [*self.biases.values(), *self.weights.values()]
 

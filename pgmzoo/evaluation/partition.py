@@ -28,8 +28,7 @@ _ROUNDING = 1e-3  # Nats that float32 fields may cost.
 
 def default_budget(energy: Energy) -> int:
     """Sweeps of one chain, in all: fewer where they cost more."""
-    connections = sum(weight.numel() for weight in energy.weights.values())
-    return int(np.clip(1.2e12 / max(connections, 1), 2e6, 6e6))
+    return int(np.clip(1.2e12 / max(energy.connections, 1), 2e6, 6e6))
 
 
 @dataclass(frozen=True)

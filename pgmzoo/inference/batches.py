@@ -11,7 +11,7 @@ from pgmzoo.core.units import toss
 
 _HELD_SHARE = 0.1
 _MOST_HELD = 5000
-_FEWEST_TO_SPLIT = 100
+FEWEST_TO_SPLIT = 100
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Sample:
         The same data always splits the same way, so a second fit never validates on rows that
         the first one learned.
         """
-        if self.size < _FEWEST_TO_SPLIT:
+        if self.size < FEWEST_TO_SPLIT:
             return self, None
         generator, weights = make_generator(0), self.weights.cpu().double()
         count = int(min(_HELD_SHARE * self.size, _MOST_HELD))

@@ -32,7 +32,7 @@ class CompiledLearner:
             (hidden,) = self._phases.state.values()
             self._chains = pack_bits(hidden.numpy())
 
-    def learn(self, batches: Tensor, weights: Tensor, rate: float) -> None:
+    def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         from pgmzoo.kernels.binary_sweeps import Run, make_side
         from pgmzoo.kernels.binary_updates import Rule, run_updates
         from pgmzoo.kernels.bits import pack_bits, words_for
@@ -50,7 +50,7 @@ class CompiledLearner:
             h.bits[rows:] = self._chains
         rule = Rule(
             np.concatenate([shares, -model], dtype=np.float32), self._centres[0], self._centres[1],
-            float(learner.centre_rate), float(rate), float(learner.weight_decay),
+            float(learner.centre_rate), float(rate), float(decay),
             float(learner.sparsity_target), float(learner.sparsity_cost), self._chains is not None,
         )  # fmt: skip
         sweeps = Run(np.ones((k + 1, 1), np.float32), np.zeros(0), True, self._key, self._clock)

@@ -151,7 +151,6 @@ class ContrastiveLearner:
     model_phases: ModelPhases
     centres: State  # Running means of the layers under the data; zeros for the plain gradient.
     centre_rate: float
-    weight_decay: float = 0.0
     sparsity_target: float = 0.0
     sparsity_cost: float = 0.0
 
@@ -159,16 +158,16 @@ class ContrastiveLearner:
     def parameters(self) -> list[Tensor]:
         return self.energy.parameters
 
-    def learn(self, batches: Tensor, weights: Tensor, rate: float) -> None:
+    def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         for rows in batches:
-            self.step(Phase(_with_means(self.energy, {"x": rows}), weights), rate)
+            self.step(Phase(_with_means(self.energy, {"x": rows}), weights), rate, decay)
 
-    def step(self, data: Phase, rate: float) -> None:
+    def step(self, data: Phase, rate: float, decay: float) -> None:
         activity = {layer: data.weights @ value for layer, value in data.state.items()}
         for layer, mean in activity.items():
             self.centres[layer].lerp_(mean, self.centre_rate)
         step = gradient(self.energy, data, self.model_phases(self.energy, data))
-        centre(step, self.centres, self.energy, self.weight_decay)
+        centre(step, self.centres, self.energy, decay)
         for layer in activity.keys() - {"x"}:
             step.biases[layer] += self.sparsity_cost * (self.sparsity_target - activity[layer])
         changes = [*step.biases.values(), *step.weights.values()]

@@ -62,11 +62,13 @@ def code_blocks(energy: Energy, count: int) -> Iterator[Tensor]:
 def scores(energy: Energy) -> Iterator[Tensor]:
     """The float64 score of every state in the order of `decode`, a block at a time."""
     energy = energy.double()
-    if _kernel_fits(energy):
+    if not energy.kept:
+        yield energy.score({}).reshape(1)
+    elif _kernel_fits(energy):
         yield from _compiled_scores(energy)
     else:
         for codes in code_blocks(energy, int(count_states(energy))):
-            yield energy.score(decode(energy, codes)).expand(len(codes))
+            yield energy.score(decode(energy, codes))
 
 
 def log_partition(energy: Energy) -> Tensor:

@@ -49,6 +49,10 @@ def survey(
     points = _points(visited).view(_SNAPSHOTS, chains.count, -1)
     # Averaging over time removes the noise within a mode and keeps what tells modes apart.
     centres = _cluster(points.mean(0), max(1, scouts // _SCOUTS_PER_CELL))
+    # However few scouts found it, the likeliest state may outweigh all the rest.
+    last = {layer: chains.layer(layer).double() for layer in energy.kept}
+    best = _on_grid(energy.double().score(last)).argmax()
+    centres = torch.cat([centres, points[:, best].mean(0, keepdim=True)])
     cells = _nearest(points, centres)
     occupied, cells = cells.unique(return_inverse=True)
     mode_of_cell = _join_cells(cells, len(occupied))

@@ -25,8 +25,8 @@ SCHEDULES: dict[str, Schedule] = {
 _AVERAGE_SPAN = 0.1  # The average reaches back about this share of the updates so far.
 _CHECK_GROWTH = 1.4
 _PATIENCE = 3  # Checks, over which the number of updates grows 2.7-fold.
-_FEWEST_TO_LEVEL = 2000  # A flat stretch before this many updates may be a saddle.
-_LEVEL = 5e-4  # A relative gain below this is none.
+_FEWEST_TO_LEVEL = 6000  # An earlier flat stretch may be a saddle, or held by the weight decay.
+_LEVEL = 1e-3  # A relative change below this is none.
 _LARGEST = 1e4  # No sound model has a parameter this large.
 
 
@@ -34,7 +34,7 @@ class Learner(Protocol):
     @property
     def parameters(self) -> list[Tensor]: ...
 
-    def learn(self, batches: Tensor, weights: Tensor, rate: float) -> None:
+    def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         """Update the parameters in place, once for each batch of weighted rows."""
 
 
@@ -42,6 +42,7 @@ class Learner(Protocol):
 class Plan:
     rate: float
     schedule: Schedule
+    decay: Callable[[int, float], float]  # From the updates made and the share of the run done.
     updates: float  # Infinite where time alone sets the length.
     deadline: float  # On `time.monotonic`.
     block: int  # The most updates between two looks at the clock and at the parameters.
@@ -84,9 +85,9 @@ class _Judge:
     def accepts(self, score: Estimate) -> bool:
         self._scores.append(score)
         best = max(self._scores, key=lambda s: s.value - _error(s))
-        fine = score.value >= best.value - math.hypot(_error(score), _error(best))
-        self._worse = 0 if fine else self._worse + 1
-        return fine
+        loss = best.value - score.value - math.hypot(_error(score), _error(best))
+        self._worse = self._worse + 1 if loss > 3 * _LEVEL * abs(best.value) else 0
+        return loss <= 0
 
     def verdict(self, updates: int) -> str | None:
         if self._worse >= _PATIENCE:
@@ -130,7 +131,7 @@ def train(
         while done < 1:
             rate = plan.rate * plan.schedule(done)
             count = int(min(plan.block, 1 + update / 8, 1 + plan.updates / 40, plan.updates - update))
-            learner.learn(batches.take(count), batches.weights, rate)
+            learner.learn(batches.take(count), batches.weights, rate, plan.decay(update, done))
             record["updates"] = update = update + count
             elapsed = time.monotonic() - began
             done = max(update / plan.updates, elapsed / max(plan.deadline - began - reserve, 1e-9))

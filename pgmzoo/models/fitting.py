@@ -22,9 +22,8 @@ from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.tempering import ParallelTempering
 from pgmzoo.inference.training import SCHEDULES, History, Plan, Schedule, train
+from pgmzoo.models import defaults
 
-_SWEEPS = {"exact": 1, "cd": 10, "pcd": 10, "pt": 2}  # The default k of each method.
-_BATCH = 200
 _CENTRE_RATE = 0.01
 _BLOCK_WORK = 1.5e10  # Sweeps × units², for blocks of a few hundredths of a second.
 _MOST_SCORED = 5000  # Validation rows.
@@ -51,7 +50,7 @@ class FitOptions:
     progress: bool | None
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, _SWEEPS)
+        check_choice("method", self.method, ["exact", "cd", "pcd", "pt"])
         if not callable(self.schedule):
             check_choice("schedule", self.schedule, SCHEDULES)
         for name, most in [("k", 10**6), ("batch_size", math.inf), ("chains", 10**6)]:
@@ -75,14 +74,15 @@ def fit_energy(
 ) -> None:
     """Train the energy's parameters in place. Without `valid`, checks score the training rows."""
     like = energy.biases["x"]
-    batches = Batches(data, options.batch_size or _BATCH, like, generator)
+    batches = Batches(data, options.batch_size or defaults.BATCH, like, generator)
     batch_size = batches.size
-    chains = batch_size if options.method == "cd" else options.chains or options.batch_size or _BATCH
-    k = options.k or _SWEEPS[options.method]
+    chains = batch_size if options.method == "cd" else options.chains or options.batch_size or defaults.BATCH
+    k = options.k or defaults.sweeps(energy, options.method)
     sweeps = max(chains * (k + 1) + batch_size, 300)  # About what an update costs.
     drawn = {"x": data.draw(1000, generator).to(like)}
-    rate = options.learning_rate or _default_rate(drawn["x"], energy)
-    decay = _default_decay(data) if options.weight_decay is None else options.weight_decay
+    rate = options.learning_rate or defaults.rate(drawn["x"])
+    stopping = options.early_stopping and valid is not None
+    decay = defaults.decay(options.weight_decay, drawn["x"], data.size, stopping)
 
     begun = {"x": data.draw(chains, generator).to(like)}
     learner = contrastive.ContrastiveLearner(
@@ -90,27 +90,27 @@ def fit_energy(
         _model_phases(energy, options.method, k, begun, generator),
         {a: value.mean(0) * options.centered for a, value in (drawn | energy.means(drawn)).items()},
         _CENTRE_RATE * options.centered,
-        decay,
         options.sparsity_target or 0.0,
         options.sparsity_cost if options.sparsity_target else 0.0,
     )
     if options.epochs is not None:
         updates: float = math.ceil(options.epochs * batches.per_epoch)
     else:
-        updates = math.inf if options.time_limit else _default_updates(energy)
+        updates = math.inf if options.time_limit else defaults.updates(energy)
     plan = Plan(
         rate=rate,
         schedule=options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
+        decay=decay,
         updates=updates,
         deadline=began + (options.time_limit or math.inf),
         block=max(1, min(64, int(_BLOCK_WORK / (sweeps * (energy.size(energy.units) + 150) ** 2)))),
         check_gap=150_000 // sweeps,
-        early_stopping=options.early_stopping and valid is not None,
+        early_stopping=stopping,
         progress=options.progress,
     )
     settings: dict[str, Any] = {
         "method": options.method, "k": int(k), "batch_size": int(batch_size), "chains": int(chains),
-        "learning_rate": float(rate), "weight_decay": float(decay),
+        "learning_rate": float(rate), "weight_decay": float(decay(0, 0.0)),
         "scored_on": "training" if valid is None else "validation",
     }
     score = _scorer(energy, valid or data, drawn, sweeps, generator)
@@ -134,24 +134,6 @@ def _model_phases(
         return contrastive.PersistentChains(k, draw_rest(energy, begun, generator), generator)
     betas = torch.linspace(0, 1, contrastive.RUNGS).to(begun["x"]).sqrt()
     return contrastive.TemperedChains(k, ParallelTempering(begun, betas, generator))
-
-
-def _default_rate(rows: torch.Tensor, energy: Energy) -> float:
-    """Steps must shrink as the data's largest variance grows, or they overshoot along it."""
-    centred = rows - rows.mean(0)
-    direction = centred[centred.square().sum(1).argmax()]
-    for _ in range(10):
-        direction = torch.nn.functional.normalize(centred @ direction @ centred, dim=0)
-    variance = float((centred @ direction).square().mean())
-    return 2 / max(variance, 2)
-
-
-def _default_decay(data: Sample) -> float:
-    return 0.0
-
-
-def _default_updates(energy: Energy) -> int:
-    return 10000
 
 
 def _scorer(

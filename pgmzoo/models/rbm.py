@@ -24,8 +24,6 @@ from pgmzoo.models.base import Model
 
 _MOST_WEIGHTS = 2**30
 _MOST_DRAWN = 2**31  # Rows × units.
-_INITIAL_SCALE = 0.01
-HB=[-2.0]
 
 
 class RBM(Model):
@@ -63,7 +61,7 @@ class RBM(Model):
         self.visible, self.hidden = visible, hidden
         self._units = {"x": units_named(visible), "h1": units_named(hidden)}
         noise = torch.randn(self.n_visible, self.n_hidden, generator=make_generator(0))
-        self.weight = Parameter(noise.mul_(_INITIAL_SCALE))
+        self.weight = Parameter(noise.mul_(self._initial_scale))
         self.visible_bias = Parameter(torch.zeros(self.n_visible))
         self.hidden_bias = Parameter(torch.zeros(self.n_hidden))
         # Where the model's chains went from the training data; all zeros before a fit.
@@ -131,7 +129,7 @@ class RBM(Model):
             weights: Shape (rows,): how much each row counts. Whole numbers are taken as counts.
             method: Where the model's statistics come from: "exact" (small models), "cd" (chains
                 from the batch), "pcd" (persistent chains) or "pt" (tempered ones).
-            k: Gibbs sweeps per update: 10, or 2 for "pt".
+            k: Gibbs sweeps per update: 10, 5 for a model of over 100,000 weights, or 2 for "pt".
             epochs: Passes over the data. By default the length suits the model's size.
             batch_size: Rows per update: 200.
             chains: Persistent chains or ladders: as many as `batch_size`.
@@ -139,7 +137,8 @@ class RBM(Model):
             schedule: "hold" (constant, then falling to zero over the second half), "constant",
                 "linear", "cosine", or a function from the share of the run done to a factor.
             centered: Whether to follow the centered gradient.
-            weight_decay: λ in the penalty ½ λ Σ weight² per row. By default it falls with the rows.
+            weight_decay: λ in the penalty ½ λ Σ weight² per row. By default it begins the
+                larger the fewer the rows, and fades so that early stopping chooses its strength.
             sparsity_target: The mean activity towards which hidden units are pushed, if any.
             sparsity_cost: The strength of that push.
             early_stopping: Whether to stop when the validation likelihood no longer rises, and
@@ -164,10 +163,10 @@ class RBM(Model):
             held = Sample.of(columns.read(valid, "valid", grey=True))
 
         self.columns = columns
-        if not self.visible_bias.any() and (self.weight.abs() < 10 * _INITIAL_SCALE).all():
-            # An untrained model begins as the best one with independent columns.
+        if self._untrained():
             energy.biases["x"].copy_(self._units["x"].field_for(train.mean(), train.size))
-            energy.biases['h1'].add_(HB[0])
+            # Many hidden units learn better, and flip less often, if most begin switched off.
+            energy.biases["h1"].fill_(-2 * self.n_hidden / (self.n_hidden + 100))
         try:
             fitting.fit_energy(energy, train, held, options, generator, self.history, began)
         finally:
@@ -271,6 +270,14 @@ class RBM(Model):
 
     def extra_repr(self) -> str:
         return f"n_visible={self.n_visible}, n_hidden={self.n_hidden}"
+
+    @property
+    def _initial_scale(self) -> float:
+        return 0.5 / (self.n_visible + self.n_hidden) ** 0.5
+
+    def _untrained(self) -> bool:
+        biased = self.visible_bias.any() or self.hidden_bias.any()
+        return not biased and bool((self.weight.abs() < 7 * self._initial_scale).all())
 
     def _pass(self, x: Data, layers: list[str]) -> Tensor:
         """Hand means from the rows through each of `layers` in turn."""

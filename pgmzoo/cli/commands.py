@@ -1,0 +1,98 @@
+"""The commands `fit`, `evaluate` and `sample`."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from pgmzoo.core.checks import check_number
+from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.rows import Columns, Data, as_frame, chunks, is_frame
+from pgmzoo.core.units import toss
+from pgmzoo.io.data import data_format, read_data, write_data
+from pgmzoo.io.models import load
+from pgmzoo.io.tables import write_table
+from pgmzoo.models.rbm import RBM
+
+_FIT_OPTIONS = "method k epochs batch_size learning_rate weight_decay sparsity_target time_limit seed"
+
+
+def fit(options: Namespace) -> None:
+    check_output(options.out, options.force, options.data, options.valid)
+    data = _read(options.data, options)
+    valid = _read(options.valid, options) if options.valid else None
+    model = RBM(data.shape[1], options.hidden)
+    try:
+        model.fit(data, valid=valid, **{name: vars(options)[name] for name in _FIT_OPTIONS.split()})
+    except KeyboardInterrupt:
+        if model.history.fits:
+            model.save(options.out)
+            print(f"saved the best model so far to {options.out}")
+        raise
+    model.save(options.out)
+    record = model.history.fits[-1]
+    if "diverged" in record["stopped"]:
+        raise ValueError(f"training diverged; {options.out} holds the last sound parameters")
+    print(f"stopped after {record['updates']:,} updates: {record['stopped']}")
+    print(f"saved {model} to {options.out}")
+
+
+def evaluate(options: Namespace) -> None:
+    estimate = load(options.model).log_likelihood(
+        _read(options.data, options, grey=False),
+        options.method,
+        chains=options.chains,
+        steps=options.steps,
+        budget=options.budget,
+        seed=options.seed,
+    )
+    print(json.dumps(estimate.as_dict()) if options.json else f"log-likelihood per row: {estimate}")
+
+
+def sample(options: Namespace) -> None:
+    if options.out:
+        data_format(options.out)
+        check_output(options.out, options.force, options.model)
+    model = load(options.model)
+    rows = model.sample(options.n, method=options.method, budget=options.budget, seed=options.seed)
+    if options.out:
+        write_data(options.out, rows)
+        print(f"wrote {options.n:,} rows to {options.out}")
+    else:
+        write_table(sys.stdout.buffer, np.asarray(rows).astype(np.uint8), model.columns.names, ",")
+        sys.stdout.flush()
+
+
+def check_output(path: str, force: bool, *inputs: str | None) -> None:
+    """Refuse before the work, not after it, a file that cannot or should not be written."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise ValueError(f"{path} is a folder; --out needs a file name")
+    if target in [Path(name).resolve() for name in inputs if name]:
+        raise ValueError(f"{path} is also an input; choose another name for --out")
+    if target.exists() and not force:
+        raise ValueError(f"{path} exists; add --force to replace it")
+    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        raise ValueError(f"cannot write {path}: its folder does not exist or is not writable")
+
+
+def _read(path: str, options: Namespace, grey: bool = True) -> Data:
+    data = read_data(path)
+    if options.divide_by is not None:
+        data /= check_number("--divide-by", options.divide_by)
+    try:
+        rows = Columns(data.shape[1]).read(data, path, grey or options.binarize is not None)
+    except ValueError as error:
+        flags = {"dividing pixels": "--divide-by 255", "binarize them": "--binarize"}
+        hints = [f" (see {flag})" for advice, flag in flags.items() if advice in str(error)]
+        raise ValueError("".join([str(error), *hints])) from None
+    if options.binarize is None:
+        return data
+    # One file always gives the same rows, so that models can be compared on them.
+    generator = make_generator(0)
+    for part in chunks(rows):
+        part.copy_(part >= 0.5 if options.binarize == "threshold" else toss(part, generator))
+    return as_frame(rows, data.columns) if is_frame(data) else rows

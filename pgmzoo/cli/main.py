@@ -1,0 +1,104 @@
+"""Arguments, and errors as one line. Nothing heavy is imported until a command runs."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        from pgmzoo.cli import commands, demo
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            (demo.run if options.command == "demo" else getattr(commands, options.command))(options)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        sys.stdout = None
+    except OSError as error:
+        _report("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except (ValueError, MemoryError) as error:
+        _report("error", error)
+        return 1
+    except KeyboardInterrupt:
+        _report("error", "interrupted")
+        return 130
+    return 0
+
+
+def _report(level: str, message: Any) -> None:
+    print(f"pgmzoo: {level}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="pgmzoo", description="Boltzmann machines and belief nets.")
+    parser.add_argument("--version", action="version", version=version("pgmzoo"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="command")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        added.add_argument("--seed", type=int, help="repeat a result")
+        return added
+
+    demo = command("demo", "fit a model to small digits, score it and draw it")
+    _add_output(demo, "the picture (default: pgmzoo-demo.png, numbered if that exists)")
+
+    fit = command("fit", "fit a model to a data file and save it")
+    fit.add_argument("family", choices=["rbm"], type=str.lower, help="the kind of model")
+    _add_data(fit, "training rows; values between 0 and 1 are probabilities")
+    _add_output(fit, "the model file to write", required=True)
+    add = fit.add_argument
+    add("--hidden", type=int, default=64, metavar="N", help="hidden units (default: 64)")
+    add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
+    add("--method", choices=["exact", "cd", "pcd", "pt"], default="pcd", help="(default: pcd)")
+    add("--k", "-k", type=int, metavar="N", help="Gibbs sweeps per update")
+    add("--epochs", type=float, metavar="N", help="passes over the data")
+    add("--batch-size", type=int, metavar="N", help="rows per update")
+    add("--learning-rate", type=float, metavar="RATE", help="the largest step")
+    add("--weight-decay", type=float, metavar="DECAY", help="the penalty on squared weights")
+    add("--sparsity-target", type=float, metavar="SHARE", help="mean activity of hidden units")
+    add("--time-limit", type=float, metavar="SECONDS", help="fit the schedule into this time")
+
+    evaluate = command("evaluate", "print a model's mean log-likelihood on a data file")
+    evaluate.add_argument("model", help="a model file")
+    _add_data(evaluate, "binary rows")
+    add = evaluate.add_argument
+    add("--method", choices=["auto", "exact", "ais"], default="auto", help="(default: auto)")
+    add("--chains", type=int, metavar="N", help="fix the number of AIS chains")
+    add("--steps", type=int, metavar="N", help="fix the number of AIS rungs")
+    add("--budget", type=int, metavar="SWEEPS", help="how long AIS may go on")
+    add("--json", action="store_true", help="print the estimate as JSON")
+
+    sample = command("sample", "draw rows from a model")
+    add = sample.add_argument
+    add("model", help="a model file")
+    add("-n", "--n", "--count", type=int, default=16, help="how many rows (default: 16)")
+    add("--method", choices=["auto", "exact", "tempered"], default="auto", help="(default: auto)")
+    add("--budget", type=int, metavar="SWEEPS", help="how long annealing may go on")
+    _add_output(sample, "a .csv, .tsv, .amat, .idx or .npy file, or .gz (default: print CSV)")
+    return parser
+
+
+def _add_data(parser: argparse.ArgumentParser, what: str) -> None:
+    add = parser.add_argument
+    add("data", help=f"{what}: CSV, .amat, IDX or .npy, gzipped or not")
+    add("--divide-by", type=float, metavar="N", help="rescale the values: 255 for pixels")
+    add(
+        "--binarize",
+        choices=["threshold", "sample"],
+        help="turn grey values into 1 from 0.5 up, or into 1 with that probability",
+    )
+
+
+def _add_output(parser: argparse.ArgumentParser, what: str, required: bool = False) -> None:
+    parser.add_argument("--out", "-o", metavar="FILE", required=required, help=what)
+    parser.add_argument("--force", action="store_true", help="replace the file if it exists")

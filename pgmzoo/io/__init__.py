@@ -1,0 +1,1 @@
+"""Outside formats: data files and model files."""

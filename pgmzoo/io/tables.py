@@ -1,0 +1,170 @@
+"""Text tables: finding the header and the separator. pandas does the parsing."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_SEPARATORS = ["\t", ";", ",", "|", " "]
+_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
+_LINES_INSPECTED = 200
+_CELLS_AT_A_TIME = 2**22
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class _Layout(NamedTuple):
+    separator: str
+    skipped: int  # Lines above the first row of data.
+    header: list[str] | None
+    width: int
+
+
+def read_table(file: IO[bytes]) -> pd.DataFrame | NDArray[np.float32]:
+    """A frame if the table has a header, and otherwise an array."""
+    text = io.TextIOWrapper(file, encoding="utf-8-sig")
+    layout = _find_layout(list(islice(text, _LINES_INSPECTED)))
+    text.seek(0)
+    for _ in range(layout.skipped):
+        text.readline()
+    parts = pd.read_csv(
+        text,
+        sep=r"\s+" if layout.separator == " " else layout.separator,
+        header=None,
+        names=range(layout.width + 1),  # One to spare, to notice rows that are too long.
+        index_col=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+        chunksize=max(1, _CELLS_AT_A_TIME // layout.width),
+    )
+    with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+        values = np.concatenate([_numbers(part, layout) for part in parts])
+    if layout.header is None:
+        return values
+    names = [name[1:] if name[:1] == "'" and _FORMULA.match(name) else name for name in layout.header]
+    frame = pd.DataFrame(values, columns=names, copy=False)
+    # Row numbers and margins have no heading; a nameless column of zeros and ones may be data.
+    nameless = (place for place, name in enumerate(names) if re.fullmatch(r"(Unnamed: \d+)?", name))
+    extra = [p for p in nameless if np.isnan(values[:, p]).all() or _numbers_rows(values[:, p])]
+    return frame.iloc[:, np.delete(np.arange(len(names)), extra)] if extra else frame
+
+
+def write_table(
+    file: IO[bytes], values: NDArray[np.uint8], header: Iterable[Any] | None, separator: str
+) -> None:
+    """Write rows of single digits. A name that a spreadsheet would run is marked as text."""
+    if header is not None:
+        line = io.StringIO()
+        names = [f"'{name}" if _FORMULA.match(str(name)) else name for name in header]
+        csv.writer(line, delimiter=separator).writerow(names)
+        file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+    characters = np.full((len(values), 2 * values.shape[1]), ord(separator), np.uint8)
+    characters[:, ::2], characters[:, -1] = values + ord("0"), ord("\n")
+    file.write(characters.data)
+
+
+def _find_layout(lines: list[str]) -> _Layout:
+    filled = [(n, line) for n, line in enumerate(lines) if line.strip(' \t\n,;|"')]
+    if not filled:
+        raise ValueError("it has no rows")
+    if "\0" in filled[0][1]:
+        raise ValueError("it is not UTF-8 text, IDX or .npy")
+    # Titles and headers may hold any punctuation, so the later lines decide.
+    later = [line.strip() for _, line in filled[len(filled) // 2 :]]
+    separator = next((s for s in _SEPARATORS if 2 * sum(s in x for x in later) > len(later)), ",")
+    rows = [(n, _cells(line, separator)) for n, line in filled]
+    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    for place, (n, cells) in enumerate(rows):
+        following = rows[place + 1 : place + 4]
+        # A title may be a bare number, such as a year; a header then follows it.
+        lone = _is_title(cells, width) and any(not _is_data(c, separator) for _, c in following)
+        numbering = not lone and _numbers_columns(cells, following) and all(_is_title(c, width) for _, c in rows[:place])
+        if _is_data(cells, separator) and not lone and not numbering:
+            if place == 0 or _is_title(rows[place - 1][1], width):
+                return _Layout(separator, n, None, width)
+            header = rows[place - 1][1]
+            if len(header) == width - 1:  # R leaves the row names without a heading.
+                header = ["", *header]
+            if len(header) < width or any(header[width:]):
+                raise ValueError(f"its header has {len(header)} names, but its rows {width} values")
+            if all(cell in ("0", "1") for cell in header if _number(cell, separator) is not None) and (
+                2 * sum(cell in ("0", "1") for cell in header) >= width > 2
+            ):
+                raise ValueError(_not_a_number(rows[place - 1][0], header, separator))
+            return _Layout(separator, n, header[:width], width)
+    if len(rows) == 1:
+        raise ValueError("it has a header but no rows")
+    raise ValueError(_not_a_number(*rows[-1 if len(rows) < 3 else 2], separator))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line.rstrip("\n")
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(f"it is not a table ({error})") from None
+    cells = [cell.strip() for cell in cells]
+    return cells[:-1] if len(cells) > 1 and not cells[-1] else cells
+
+
+def _number(cell: Any, separator: str) -> float | None:
+    word = str(cell).strip().lower()
+    if word in _MISSING:
+        return np.nan
+    try:
+        return float(_WORDS.get(word, word if separator == "," else word.replace(",", ".")))
+    except ValueError:
+        return None
+
+
+def _is_data(cells: list[str], separator: str) -> bool:
+    return all(_number(cell, separator) is not None for cell in cells)
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    if cells[0].startswith("#") and len(cells) != width:
+        return True
+    return cells[0] != "" and 2 * sum(map(bool, cells)) <= width
+
+
+def _numbers_columns(cells: list[str], below: list[tuple[int, list[str]]]) -> bool:
+    """Whether a first line is 0, 1, 2, … or 1, 2, 3, …, as where columns had no names."""
+    names = cells[1:] if cells[0] == "" else cells
+    counting = any(names == [str(first + n) for n in range(len(names))] for first in (0, 1))
+    return counting and bool(below) and (cells[0] == "" or names[-1] not in ("0", "1"))
+
+
+def _numbers_rows(column: NDArray[np.float32]) -> bool:
+    return len(np.unique(column)) == len(column) and (len(column) > 2 or column[0] <= 1)
+
+
+def _not_a_number(line: int, cells: list[str], separator: str) -> str:
+    place = next(n for n, cell in enumerate(cells) if _number(cell, separator) is None)
+    return f"{cells[place][:40]!r} on line {line + 1}, column {place + 1}, is not a number"
+
+
+def _numbers(part: pd.DataFrame, layout: _Layout) -> NDArray[np.float32]:
+    """A parsed part of the table as numbers, without its empty rows."""
+    for column in part.select_dtypes(exclude=["number", "bool"]):
+        numbers = {cell: _number(cell, layout.separator) for cell in part[column].dropna().unique()}
+        if wrong := [cell for cell, number in numbers.items() if number is None]:
+            line = layout.skipped + 1 + (part[column] == wrong[0]).idxmax()
+            raise ValueError(
+                f"{wrong[0][:40]!r} on line {line}, column {column + 1}, is not a number"
+            )
+        part[column] = part[column].map(numbers)
+    values = part.to_numpy(np.float32, na_value=np.nan)
+    known = ~np.isnan(values)
+    if known[:, -1].any():
+        line = layout.skipped + 1 + part.index[known[:, -1].argmax()]
+        raise ValueError(f"line {line} has more than the {layout.width} values of the other rows")
+    return values[known.any(1), :-1]

@@ -1,0 +1,50 @@
+"""The settings of a bare `fit` of an energy model, from the model's size and the data."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from pgmzoo.core.energy import Energy
+from pgmzoo.inference.batches import FEWEST_TO_SPLIT
+
+BATCH = 200
+_FAINT_DECAY = 5e-5
+
+
+def sweeps(energy: Energy, method: str) -> int:
+    if method == "pt":
+        return 2
+    return 10 if energy.connections <= 100_000 else 5
+
+
+def updates(energy: Energy) -> int:
+    return max(5000, min(10_000, 5 * 10**9 // (energy.connections + 1)))
+
+
+def rate(rows: Tensor) -> float:
+    """Steps must shrink as the data's largest variance grows, or they overshoot along it."""
+    centred = rows - rows.mean(0)
+    direction = centred[centred.square().sum(1).argmax()]
+    for _ in range(10):
+        direction = normalize(centred @ direction @ centred, dim=0)
+    variance = float((centred @ direction).square().mean())
+    return 2.2 / max(variance, 4)
+
+
+def decay(
+    given: float | None, rows: Tensor, size: float, stopping: bool
+) -> Callable[[int, float], float]:
+    """The weight decay, from the updates made and the share of the run done.
+
+    Noisy data wants a strong one and clean data next to none, and nothing but validation tells
+    them apart. So it begins strong and fades, and early stopping picks the point on that path.
+    """
+    if given is not None:
+        return lambda update, done: given
+    strong = min(0.1, 1.3 * float(rows.var(0).sum()) / size**1.25)
+    faint = min(strong, _FAINT_DECAY)
+    if stopping:
+        return lambda update, done: max(faint, strong / (1 + max(update / 3000, done / 0.3) ** 4))
+    # A handful of rows is a distribution to be learned, not a sample from one.
+    return lambda update, done: strong if size >= FEWEST_TO_SPLIT else faint

@@ -1,0 +1,49 @@
+"""Figures. Each function draws on the Matplotlib axes it is given, or on new ones, and returns them."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from pgmzoo.core.rows import Data, as_tensor
+from pgmzoo.models.rbm import RBM
+
+
+def samples(rows: Data, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
+    """A grid of rows with values from 0 to 1, as images of `shape`: square by default."""
+    return _grid(as_tensor(rows, "rows").cpu().numpy(), shape, ax, "gray_r", 0, 1)
+
+
+def filters(model: RBM, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
+    """A grid of each hidden unit's weights, red where positive and blue where negative."""
+    weights = model.weight.detach().cpu().numpy().T
+    reach = float(np.quantile(np.abs(weights), 0.995)) if weights.size else 1.0
+    return _grid(weights, shape, ax, "RdBu_r", -reach, reach)
+
+
+def _grid(
+    rows: NDArray[np.float32],
+    shape: tuple[int, int] | None,
+    ax: Axes | None,
+    colours: str,
+    low: float,
+    high: float,
+) -> Axes:
+    if rows.ndim != 2 or rows.size == 0:
+        raise ValueError(f"there must be rows to draw, not an array of shape {rows.shape}")
+    height, width = shape or (math.isqrt(rows.shape[1]),) * 2
+    if height * width != rows.shape[1]:
+        raise ValueError(f"{rows.shape[1]} columns do not fill {height} × {width} pixels; give shape")
+    across = math.ceil(math.sqrt(len(rows)))
+    canvas = np.full((math.ceil(len(rows) / across) * (height + 1) + 1, across * (width + 1) + 1), np.nan)
+    for index, row in enumerate(rows):
+        top, left = 1 + index // across * (height + 1), 1 + index % across * (width + 1)
+        canvas[top : top + height, left : left + width] = row.reshape(height, width)
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots()[1]
+    ax.imshow(canvas, cmap=colours, vmin=low, vmax=high, interpolation="nearest")
+    ax.set(xticks=[], yticks=[], facecolor="0.8")
+    return ax

@@ -1,0 +1,85 @@
+import json
+import re
+import subprocess
+import sys
+
+import matplotlib.image
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import noisy_prototypes, random_rbm
+
+import pgmzoo as pz
+from pgmzoo.cli.main import main
+
+ROWS = noisy_prototypes(300, 6)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(ROWS.astype(int), columns=list("abcdef")).to_csv("rows.csv", index=False)
+    np.save("pixels.npy", (55 + 145 * ROWS).astype(np.uint8))
+    random_rbm(6, 3).save("old.safetensors")
+    return lambda command: (main(command.split()), *capsys.readouterr())
+
+
+def test_fit_evaluate_and_sample_agree_with_python(run):
+    assert run("fit rbm rows.csv --hidden 4 --epochs 50 --seed 0 --out m.safetensors")[0] == 0
+    rbm = pz.RBM(6, 4).fit(ROWS, epochs=50, seed=0)
+    printed = json.loads(run("evaluate m.safetensors rows.csv --json")[1])
+    assert printed["value"] == pytest.approx(rbm.log_likelihood(ROWS).value, abs=1e-5)
+    assert printed.keys() == {"value", "interval", "kind", "method", "details"}
+    assert "method: ais" in run("evaluate m.safetensors rows.csv --method ais")[1]
+    run("sample m.safetensors -n 5 --seed 1 --out drawn.csv.gz")
+    drawn = pd.read_csv("drawn.csv.gz")
+    assert drawn.to_numpy().tolist() == rbm.sample(5, seed=1).tolist()
+    assert run("sample m.safetensors -n 5 --seed 1")[1] == drawn.to_csv(index=False)
+
+
+def test_pixels_can_be_rescaled_and_binarized(run):
+    assert run("fit rbm pixels.npy --divide-by 255 --hidden 2 --epochs 1 --out m")[0] == 0
+    binarized = run("evaluate m pixels.npy --divide-by 255 --binarize threshold")
+    assert binarized == run("evaluate m rows.csv")
+    assert run("evaluate m pixels.npy --divide-by 255 --binarize sample") != binarized
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("fit rbm absent.csv --out m", "absent.csv: No such file"),
+        ("fit rbm pixels.npy --out m", "--divide-by 255"),
+        ("fit rbm rows.csv --out old.safetensors", "--force"),
+        ("fit rbm rows.csv --out rows.csv --force", "also an input"),
+        ("fit rbm rows.csv --out absent/m", "folder does not exist"),
+        ("fit rbm rows.csv --hidden -1 --out m", "n_hidden"),
+        ("evaluate old.safetensors pixels.npy --divide-by 255", "grey values"),
+        ("evaluate rows.csv rows.csv", "not a model file"),
+        ("evaluate old.safetensors old.safetensors", "cannot read"),
+        ("sample old.safetensors --out rows.xyz", "cannot tell the format"),
+    ],
+)
+def test_mistakes_get_one_line_and_write_nothing(run, tmp_path, command, cause):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    status, out, error = run(command)
+    assert (status, out, error.count("\n")) == (1, "", 1)
+    assert cause in error
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "pgmzoo", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--hidden" in result.stdout
+    assert "torch" not in result.stderr
+
+
+def test_the_demo_shows_ais_beside_the_exact_value(run, tmp_path):
+    (tmp_path / "pgmzoo-demo.png").write_text("mine")
+    status, out, _ = run("demo")
+    exact, estimate, low, high, independent = map(float, re.findall(r"-\d+\.\d{3}", out))
+    assert status == 0
+    assert abs(estimate - exact) < high - low < 0.2
+    assert exact > independent + 4
+    assert (tmp_path / "pgmzoo-demo.png").read_text() == "mine"
+    assert matplotlib.image.imread("pgmzoo-demo-2.png").std() > 0.1

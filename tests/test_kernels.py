@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import random_rbm
+
+from pgmzoo.core.products import product
+from pgmzoo.core.randomness import make_generator
+from pgmzoo.inference.gibbs import CompiledChains, TorchChains
+from pgmzoo.kernels.bits import pack_bits, unpack_bits
+from pgmzoo.kernels.philox import fill_random
+from pgmzoo.kernels.row_sums import bit_product
+
+sizes = st.one_of(st.integers(1, 200), st.sampled_from([63, 64, 65, 128]))
+
+
+def philox(counter, key):
+    """The paper's definition, in Python integers."""
+    a, b, c, d = counter
+    low, high = key
+    for _ in range(10):
+        first, second = divmod(0xD2511F53 * a, 2**32), divmod(0xCD9E8D57 * c, 2**32)
+        a, b, c, d = second[0] ^ b ^ low, second[1], first[0] ^ d ^ high, first[1]
+        low, high = (low + 0x9E3779B9) % 2**32, (high + 0xBB67AE85) % 2**32
+    return [a, b, c, d]
+
+
+def test_the_definition_gives_the_published_known_answer():
+    assert philox([0] * 4, [0, 0]) == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+
+
+@given(st.integers(-(2**63), 2**63 - 1), st.integers(0, 2**32 - 1), st.integers(0, 2**63 - 1))
+def test_random_words_are_philox(key, stream, time):
+    pairs = np.empty((2, 48), np.uint64)
+    fill_random(pairs, key, stream, time)
+    words = pairs.T.copy().view(np.uint32).tolist()
+    halves = divmod(key % 2**64, 2**32)[::-1]
+    assert words == [philox([i, stream, time % 2**32, time >> 32], halves) for i in range(48)]
+
+
+@given(sizes, sizes, sizes, st.sampled_from("CF"), st.sampled_from("CF"))
+def test_sums_of_rows_are_the_matrix_product(n, inner, columns, left_order, right_order):
+    rng = np.random.default_rng(n)
+    left = (rng.random((n, inner)) < 0.3).astype(np.float32, order=left_order)
+    right = rng.normal(size=(inner, columns)).astype(np.float32, order=right_order)
+    assert np.array_equal(unpack_bits(pack_bits(left), inner), left)
+    np.testing.assert_allclose(bit_product(pack_bits(left), right), left @ right, atol=1e-4)
+
+
+@pytest.mark.parametrize("odd_value", [1.0, 0.5, -1.0, 2.0])
+def test_the_product_takes_its_short_cut_only_for_binary_rows(odd_value):
+    generator = make_generator(0)
+    left = (torch.rand(300, 400, generator=generator) < 0.1).float()
+    left[-1, -1] = odd_value
+    right = torch.randn(400, 200, generator=generator)
+    torch.testing.assert_close(product(left, right), left @ right, atol=1e-4, rtol=0)
+
+
+@given(sizes, st.integers(1, 1100), st.sampled_from([0.01, 1.0, 30.0]), st.sampled_from(["x", "h1"]))
+def test_compiled_log_ratios_match_the_reference(visible, hidden, scale, kept):
+    energy, generator = random_rbm(visible, hidden, scale).energy(), make_generator(0)
+    start = {a: torch.randn(len(bias), generator=generator) for a, bias in energy.biases.items()}
+    state = {kept: torch.rand(5, energy.size([kept]), generator=generator).round()}
+    old, new = torch.rand(2, 5, generator=generator)
+    fast, slow = (
+        kind(energy, state, generator, start).log_ratio(old, new)
+        for kind in (CompiledChains, TorchChains)
+    )
+    torch.testing.assert_close(fast, slow, rtol=1e-5, atol=1e-3 * max(scale, 1))
+
+
+def test_kept_fields_do_not_drift():
+    energy, generator = random_rbm(300, 200, 0.3).energy(), make_generator(0)
+    flat = {layer: 0 * bias for layer, bias in energy.biases.items()}
+    chains = CompiledChains(energy, {"x": torch.zeros(4, 300)}, generator, flat).sweep(50_000)
+    ends = torch.zeros(4), torch.ones(4)
+    fresh = TorchChains(energy, {"x": chains.layer("x")}, generator, flat).log_ratio(*ends)
+    torch.testing.assert_close(chains.log_ratio(*ends), fresh, rtol=0, atol=1e-3)
