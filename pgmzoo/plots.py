@@ -34,9 +34,13 @@ def _grid(
         raise ValueError(f"there must be rows to draw, not an array of shape {rows.shape}")
     height, width = shape or (math.isqrt(rows.shape[1]),) * 2
     if height * width != rows.shape[1]:
-        raise ValueError(f"{rows.shape[1]} columns do not fill {height} × {width} pixels; give shape")
+        raise ValueError(
+            f"{rows.shape[1]} columns do not fill {height} × {width} pixels; give shape"
+        )
     across = math.ceil(math.sqrt(len(rows)))
-    canvas = np.full((math.ceil(len(rows) / across) * (height + 1) + 1, across * (width + 1) + 1), np.nan)
+    canvas = np.full(
+        (math.ceil(len(rows) / across) * (height + 1) + 1, across * (width + 1) + 1), np.nan
+    )
     for index, row in enumerate(rows):
         top, left = 1 + index // across * (height + 1), 1 + index % across * (width + 1)
         canvas[top : top + height, left : left + width] = row.reshape(height, width)

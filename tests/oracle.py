@@ -10,7 +10,9 @@ import pgmzoo as pz
 
 
 def all_states(units, values=(0.0, 1.0)):
-    return np.array(list(itertools.product(values, repeat=units))).reshape(len(values) ** units, units)
+    return np.array(list(itertools.product(values, repeat=units))).reshape(
+        len(values) ** units, units
+    )
 
 
 def arrays(rbm):

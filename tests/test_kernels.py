@@ -57,7 +57,9 @@ def test_the_product_takes_its_short_cut_only_for_binary_rows(odd_value):
     torch.testing.assert_close(product(left, right), left @ right, atol=1e-4, rtol=0)
 
 
-@given(sizes, st.integers(1, 1100), st.sampled_from([0.01, 1.0, 30.0]), st.sampled_from(["x", "h1"]))
+@given(
+    sizes, st.integers(1, 1100), st.sampled_from([0.01, 1.0, 30.0]), st.sampled_from(["x", "h1"])
+)
 def test_compiled_log_ratios_match_the_reference(visible, hidden, scale, kept):
     energy, generator = random_rbm(visible, hidden, scale).energy(), make_generator(0)
     start = {a: torch.randn(len(bias), generator=generator) for a, bias in energy.biases.items()}

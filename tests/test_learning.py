@@ -23,7 +23,9 @@ ONE_PLAIN_STEP |= {"learning_rate": 1.0, "schedule": "constant"}
 def change(rbm, rows, **options):
     """What a fit adds to the visible bias, the hidden bias and the weight."""
     fitted = copy.deepcopy(rbm).fit(rows, **(ONE_PLAIN_STEP | options)).cpu()
-    weight, visible, hidden = map(np.subtract, oracle.arrays(fitted), oracle.arrays(copy.deepcopy(rbm).cpu()))
+    weight, visible, hidden = map(
+        np.subtract, oracle.arrays(fitted), oracle.arrays(copy.deepcopy(rbm).cpu())
+    )
     return [visible, hidden, weight]
 
 
@@ -83,7 +85,12 @@ def test_centering_learns_the_same_from_flipped_data():
     mirror = pz.RBM.from_arrays(-weight, -visible_bias, hidden_bias + weight.sum(0))
 
     def gap(centered):
-        options = ONE_PLAIN_STEP | {"method": "exact", "epochs": 20, "centered": centered, "seed": 0}
+        options = ONE_PLAIN_STEP | {
+            "method": "exact",
+            "epochs": 20,
+            "centered": centered,
+            "seed": 0,
+        }
         first = copy.deepcopy(rbm).fit(rows, **options).log_likelihood(rows).per_row
         second = copy.deepcopy(mirror).fit(1 - rows, **options).log_likelihood(1 - rows).per_row
         return (first - second).abs().max()
@@ -168,7 +175,9 @@ def test_early_stopping_keeps_the_best_validation_likelihood():
     scores = [check["log_likelihood"] for check in rbm.history]
     assert rbm.history.fits[0]["stopped"] == "the validation likelihood fell"
     assert rbm.log_likelihood(valid).value == pytest.approx(max(scores), abs=1e-3)
-    overfitted = pz.RBM(40, 14).fit(train, valid=valid, weight_decay=0, early_stopping=False, seed=0)
+    overfitted = pz.RBM(40, 14).fit(
+        train, valid=valid, weight_decay=0, early_stopping=False, seed=0
+    )
     assert overfitted.log_likelihood(valid).value < max(scores) - 1
 
     def reconstruction_error(model):
@@ -196,7 +205,9 @@ def test_the_whole_schedule_fits_into_the_time_limit(monkeypatch):
     assert rbm.history[-1]["rate"] < 0.05 * rbm.history[0]["rate"]
 
 
-@pytest.mark.parametrize("options", [{"learning_rate": 1e38}, {"learning_rate": 1, "weight_decay": 3}])
+@pytest.mark.parametrize(
+    "options", [{"learning_rate": 1e38}, {"learning_rate": 1, "weight_decay": 3}]
+)
 def test_a_run_that_diverges_stops_says_why_and_stays_finite(on_path, options):
     rows = noisy_prototypes(200, 10)
     with pytest.warns(pz.DivergenceWarning, match="lower learning_rate"):

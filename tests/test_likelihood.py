@@ -15,7 +15,12 @@ from pgmzoo.evaluation import ais
 from pgmzoo.inference.gibbs import draw_independent, make_chains
 
 
-@given(st.integers(1, 7), st.integers(0, 7), st.sampled_from([0.1, 1.0, 10.0, 300.0]), st.integers(0, 99))
+@given(
+    st.integers(1, 7),
+    st.integers(0, 7),
+    st.sampled_from([0.1, 1.0, 10.0, 300.0]),
+    st.integers(0, 99),
+)
 def test_exact_likelihood_matches_brute_force(visible, hidden, scale, seed):
     rbm = random_rbm(visible, hidden, scale, seed)
     estimate = rbm.log_likelihood(all_states(visible))

@@ -18,7 +18,9 @@ def path(tmp_path):
     return tmp_path / "model.safetensors"
 
 
-@pytest.mark.parametrize(("hidden", "dtype"), [(5, torch.float32), (5, torch.float64), (0, torch.float32)])
+@pytest.mark.parametrize(
+    ("hidden", "dtype"), [(5, torch.float32), (5, torch.float64), (0, torch.float32)]
+)
 def test_a_model_comes_back_whole(path, hidden, dtype):
     frame = pd.DataFrame(noisy_prototypes(150, 4), columns=["a", "größe", 7, "d"])
     rbm = pz.RBM(4, hidden).to(dtype).fit(frame, epochs=5, seed=0)

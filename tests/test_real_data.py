@@ -23,7 +23,9 @@ def test_the_published_rbm_gets_its_published_scores(data_folder):
     [("uci_binary/dna", 200, 90.15), ("uci_binary/nips", 200, 270.70), ("twenty/nltcs", 32, 6.02)],
 )
 def test_a_bare_fit_is_near_the_published_figure(data_folder, name, hidden, published):
-    train, test = (pz.read_data(data_folder / f"{name}.{part}.data.gz") for part in ("train", "test"))
+    train, test = (
+        pz.read_data(data_folder / f"{name}.{part}.data.gz") for part in ("train", "test")
+    )
     rbm = pz.RBM(train.shape[1], hidden).fit(train, seed=0)
     assert -rbm.log_likelihood(test, seed=0).value < 1.02 * published
 

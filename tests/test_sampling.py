@@ -62,8 +62,12 @@ def test_exact_draws_across_many_blocks():
     weight, visible_bias, hidden_bias = oracle.arrays(random_rbm(4, 3))
     padded = np.zeros((21, 300))
     padded[-4:, :3] = weight  # The last units count slowest, so they choose the block.
-    wide = pz.RBM.from_arrays(padded, np.r_[np.zeros(17), visible_bias], np.r_[hidden_bias, np.zeros(297)])
-    assert_follows(wide.sample(20_000, seed=0)[:, -4:], np.exp(oracle.log_marginal(random_rbm(4, 3))))
+    wide = pz.RBM.from_arrays(
+        padded, np.r_[np.zeros(17), visible_bias], np.r_[hidden_bias, np.zeros(297)]
+    )
+    assert_follows(
+        wide.sample(20_000, seed=0)[:, -4:], np.exp(oracle.log_marginal(random_rbm(4, 3)))
+    )
 
 
 def test_tempered_draws(on_path):

@@ -17,7 +17,9 @@ from pgmzoo.io.models import load
 from pgmzoo.io.tables import write_table
 from pgmzoo.models.rbm import RBM
 
-_FIT_OPTIONS = "method k epochs batch_size learning_rate weight_decay sparsity_target time_limit seed"
+_FIT_OPTIONS = (
+    "method k epochs batch_size learning_rate weight_decay sparsity_target time_limit seed"
+)
 
 
 def fit(options: Namespace) -> None:

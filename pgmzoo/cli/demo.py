@@ -35,7 +35,9 @@ def run(options: Namespace) -> None:
     began = time.monotonic()
     rbm = RBM(64, _HIDDEN).fit(train, seed=seed)
     record = rbm.history.fits[-1]
-    print(f"{record['updates']:,} updates in {time.monotonic() - began:.1f} s: {record['stopped']}.")
+    print(
+        f"{record['updates']:,} updates in {time.monotonic() - began:.1f} s: {record['stopped']}."
+    )
 
     print(f"\nLog-likelihood of {len(test)} unseen digits, in nats per digit")
     print(f"{'':21}{'value':>8}   95% interval", flush=True)

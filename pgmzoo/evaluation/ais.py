@@ -55,6 +55,12 @@ def anneal(chains: Annealable, betas: Tensor) -> NDArray[np.float64]:
     return torch.stack(gains).cpu().numpy()
 
 
+def spread(log_weights: NDArray[np.float64]) -> float:
+    """The variance of log-weights, less that from a few chains that fell into traps."""
+    ordered = np.sort(log_weights[np.isfinite(log_weights)])
+    return float(ordered.clip(ordered[len(ordered) // 8]).var())
+
+
 def log_mean(log_weights: NDArray[np.float64]) -> LogMean:
     """The logarithm of the mean weight. The mean log-weight would always come out low."""
     peak = log_weights.max()
@@ -64,8 +70,8 @@ def log_mean(log_weights: NDArray[np.float64]) -> LogMean:
     seen = weights.var(ddof=1) / weights.mean() ** 2 / len(weights)
     # A sample seldom holds the rare large weights that a wide spread of log-weights foretells:
     # were they log-normal, the weights' relative variance would be exp(spread) − 1.
-    spread = log_weights[np.isfinite(log_weights)].var()
-    foretold = np.logaddexp(spread, math.log(len(weights) - 1)) - math.log(len(weights))
+    foretold = np.logaddexp(spread(log_weights), math.log(len(weights) - 1))
+    foretold -= math.log(len(weights))
     return LogMean(float(peak + np.log(weights.mean())), math.sqrt(max(seen, foretold)))
 
 
@@ -73,4 +79,6 @@ def log_sum(parts: list[LogMean]) -> LogMean:
     """The logarithm of a sum of independent estimates."""
     values, errors = np.array(parts).T
     total = np.logaddexp.reduce(values)
+    if total == -math.inf:
+        return parts[0]
     return LogMean(float(total), math.hypot(*(np.exp(values - total) * errors)))

@@ -42,8 +42,7 @@ def log_partition(
         if chains and steps:  # Only the survey and the trial runs are left to size.
             budget = min(budget, chains * steps)
     annealer = Annealer(energy, anchors, budget, generator)
-    annealer.rerun(chains, steps)
-    annealer.refine(TOLERANCE, fixed_chains=chains is not None, fixed_steps=steps is not None)
+    annealer.run(chains, steps, TOLERANCE)
     return annealer.estimate()
 
 

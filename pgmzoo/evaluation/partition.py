@@ -1,167 +1,216 @@
-"""log Z by AIS: one fitted start per mode, checked in reverse, lengthened until the two agree.
+"""log Z by AIS from fitted starts, checked in reverse, and lengthened until the two agree.
 
-A chain counts only if it ends in the mode that it started for, so the modes' estimates add up to
-an unbiased estimate of Z however the states were partitioned.
+One common run serves all modes that it can reach. A mode that it misses, or that is simple enough
+to measure better alone, is set apart and gets a run from a start of its own. A chain counts only
+if it ends in its own run's region, so the runs add up to an unbiased estimate of Z.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Generator
 
-from pgmzoo.core.energy import Energy, State, count_rows, only, select
+from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.core.randomness import resample
-from pgmzoo.evaluation.ais import LogMean, Schedule, anneal, log_mean, log_sum
-from pgmzoo.inference.gibbs import draw_independent, make_chains
-from pgmzoo.inference.modes import Atlas, survey
+from pgmzoo.evaluation.ais import LogMean, Schedule, log_mean, log_sum
+from pgmzoo.evaluation.regions import Region, RegionRun, run_region
+from pgmzoo.inference.modes import WILD, survey
 
 TOLERANCE = 0.08  # The width of interval, in nats, at which a run is long enough.
-MOST_CHAINS = 4096  # Of one mode, unless the caller asks for more.
-_NEGLIGIBLE = 1e-3  # The share of Z below which a mode keeps its trial run.
+_USUAL_CHAINS, _MOST_CHAINS = 128, 4096
+_NEGLIGIBLE = 1e-3  # A share of Z that is not worth a longer run.
 _GROWTH = 4
 _ROUNDING = 1e-3  # Nats that float32 fields may cost.
 
 
 def default_budget(energy: Energy) -> int:
     """Sweeps of one chain, in all: fewer where they cost more."""
-    return int(np.clip(1.2e12 / max(energy.connections, 1), 2e6, 6e6))
-
-
-@dataclass(frozen=True)
-class ModeRun:
-    """One mode's share of Z, from `chains` chains of `steps` rungs in each direction."""
-
-    chains: int
-    steps: int
-    forward: LogMean
-    reverse: LogMean
-    state: State  # Where the forward chains ended.
-    log_weights: NDArray[np.float64]  # Theirs, as parts of Z; −∞ if they ended in another mode.
-    variance: float  # Of the log-weights, which more rungs would lower.
-    next_schedule: Schedule
-
-    @property
-    def ceiling(self) -> float:
-        return max(self.forward.value, self.reverse.value)
+    return int(np.clip(9.5e11 / max(energy.connections, 1), 2e6, 6e6))
 
 
 class Annealer:
-    """The runs for all modes of an energy, and the sweeps left to improve them."""
+    """The runs that make up an estimate of log Z, and the sweeps left to improve them."""
 
     def __init__(
         self, energy: Energy, anchors: State | None, budget: int, generator: Generator
     ) -> None:
-        self.energy, self.budget, self._generator = energy, budget, generator
+        self._energy, self._budget, self._generator = energy, budget, generator
         scouts = int(np.clip(math.sqrt(budget) / 3, 48, 384))
         sweeps = int(np.clip(budget / 8 / scouts, 16, 400))
-        self.atlas: Atlas = survey(energy, anchors, scouts, sweeps, generator)
-        self.spent = scouts * sweeps
-        modes = range(len(self.atlas.modes))
-        chains = 32 if budget > 100_000 else 16
-        steps = int(np.clip(budget / 8 / (2 * chains * len(modes)), 16, 256))
-        self.runs = [self._run_mode(mode, chains, steps, Schedule()) for mode in modes]
+        self._atlas = survey(energy, anchors, scouts, sweeps, generator)
+        self._spent = scouts * sweeps
+        modes = range(self._atlas.modes)
+        self._everywhere = frozenset([WILD, *modes])
+        alone = [frozenset([mode]) for mode in modes] if len(modes) > 1 else []
+        self._own: dict[Region, RegionRun] = {}
+        self._own = {region: self._trial(region, 1, budget / 12 / len(alone)) for region in alone}
+        self._common = self._trial(self._everywhere, 4, budget / 16)
+        self._apart: list[Region] = []
 
-    def rerun(self, chains: int | None, steps: int | None, wanted: int = 0) -> None:
-        """Run again every mode that matters, at the given size or with its part of `wanted` chains."""
-        left = self.budget - self.spent
-        for mode, (run, share) in enumerate(zip(self.runs, self._shares(), strict=True)):
-            if share > _NEGLIGIBLE:
-                affordable = left * share / (8 * (steps or run.steps))
-                usual = int(np.clip(min(max(128, wanted * share), affordable), 16, MOST_CHAINS))
-                size = chains or usual, steps or run.steps
-                self.runs[mode] = self._run_mode(mode, *size, run.next_schedule)
+    @property
+    def runs(self) -> list[RegionRun]:
+        """The runs that count; their regions cover every mode once."""
+        return [self._common, *(self._own[region] for region in self._apart)]
 
-    def refine(self, tolerance: float, fixed_chains: bool, fixed_steps: bool) -> None:
-        """Keep enlarging the most doubtful mode's run, until it is precise or the budget ends."""
-        while not self._settled(tolerance) and not (fixed_chains and fixed_steps):
-            doubts = self._doubts()
-            mode = int(doubts.argmax())
-            run = self.runs[mode]
-            cost = 2 * run.chains * run.steps
-            room = (self.budget - self.spent) * doubts[mode] / doubts.sum() / cost
-            # If there is no room for a further run after this one, this one takes what there is.
-            growth = room if room < 3 * _GROWTH else _GROWTH
-            if growth < 1.5:
-                return
-            widen = fixed_steps or (not fixed_chains and run.variance < 0.25 and _agree(run.forward, run.reverse))
-            if widen and run.chains < MOST_CHAINS:
-                size = min(int(run.chains * growth), MOST_CHAINS), run.steps
-            elif not fixed_steps:
-                size = run.chains, int(run.steps * growth)
-            else:
-                return
-            self.runs[mode] = self._run_mode(mode, *size, run.next_schedule)
+    def run(self, chains: int | None, steps: int | None, tolerance: float, draws: int = 0) -> None:
+        """Enlarge the runs, in whichever of `chains` and `steps` is not given.
+
+        It ends when the interval is narrower than `tolerance`, or with the budget. `draws` is how
+        many forward chains the caller would like in all.
+        """
+        left = self._budget - self._spent
+        self._rerun(self._common, *self._first_size(self._common, 1, left, chains, steps, draws))
+        for run, share in zip(self.runs, self._shares(), strict=True):
+            if run.region in self._apart and share > _NEGLIGIBLE:
+                self._rerun(run, *self._first_size(run, share, left, chains, steps, draws))
+        while not self._precise(tolerance) and self._enlarge(chains is None, steps is None):
+            pass
 
     def estimate(self) -> Estimate:
-        """Forward runs tend to fall short and reverse runs to overshoot: the interval spans both."""
+        """Forward runs tend to fall short and reverse ones to overshoot: the interval spans both."""
         forward = log_sum([run.forward for run in self.runs])
         reverse = log_sum([run.reverse for run in self.runs])
+        if forward.value == -math.inf:
+            forward = log_mean(self._common.log_weights)
+        missed = self._missed(max(forward.value, reverse.value))
+        agreed = _agree(forward, reverse) and missed < _NEGLIGIBLE + forward.error
         low, high = sorted([forward.value, reverse.value])
-        agreed = _agree(forward, reverse)
-        error = math.hypot(forward.error, reverse.error) / 2  # That of the midpoint.
-        margin = 2 * (error if agreed else max(forward.error, reverse.error)) + _ROUNDING
-        main = max(self.runs, key=lambda run: run.ceiling)
+        # Runs that agree are two measurements of one number, and share their errors.
+        errors = forward.error, reverse.error
+        margin = (math.hypot(*errors) if agreed else 2 * max(errors)) + _ROUNDING
+        # A forward run cannot be much too high, so a reverse run far below it is the wrong one.
+        value = (low + high) / 2 if agreed else max(forward.value, (low + high) / 2)
+        main = self.runs[self._shares().argmax()]
         details = {
             "forward": forward.value,
             "reverse": reverse.value,
             "agreed": agreed,
-            "modes": int((self._shares() > _NEGLIGIBLE).sum()),
+            "starts": len(self.runs),
             "chains": main.chains,
             "steps": main.steps,
-            "sweeps": self.spent,
+            "sweeps": self._spent,
         }
-        # A forward run cannot be much too high, so a reverse run far below it is the wrong one.
-        value = (low + high) / 2 if agreed else max(forward.value, (low + high) / 2)
-        return Estimate(value, (low - margin, high + margin), "estimate", "ais", None, details)
+        interval = low - margin, high + margin + missed
+        return Estimate(value, interval, "estimate", "ais", None, details)
 
-    def _run_mode(self, mode: int, chains: int, steps: int, schedule: Schedule) -> ModeRun:
-        energy, generator, betas = self.energy, self._generator, schedule.betas(steps)
-        start, scouts = self.atlas.modes[mode].start, self.atlas.modes[mode].scouts
-        log_start = sum(float(energy.units[a].log_normalizer(start[a].double())) for a in start)
+    def _trial(self, region: Region, width: int, sweeps: float) -> RegionRun:
+        chains = width * (32 if self._budget > 200_000 else 8)
+        return self._anneal(region, chains, int(np.clip(sweeps / 2 / chains, 16, 256)), Schedule())
 
-        drawn = draw_independent(energy, only(start, energy.kept), chains, generator)
-        rising = make_chains(energy, drawn, generator, start)
-        up = anneal(rising, betas)
-        state = rising.state
-        landed = (self.atlas.locate(state) == mode).cpu().numpy()
-        log_weights = np.where(landed, log_start + up.sum(0), -math.inf)
-
-        evenly = torch.ones(count_rows(scouts), device=generator.device)
-        falling = make_chains(energy, select(scouts, resample(evenly, chains, generator)), generator, start)
-        down = anneal(falling.sweep(steps // 16), betas.flip(0))
-        # From within one mode, the mean reverse weight is Z_0 × P(landing) / Z_mode.
-        back, landing = log_mean(down.sum(0)), max(landed.sum(), 0.5) / chains
-        reverse = LogMean(
-            log_start + math.log(landing) - back.value,
-            math.hypot(back.error, math.sqrt((1 - landing) / landing / chains)),
+    def _anneal(self, region: Region, chains: int, steps: int, schedule: Schedule) -> RegionRun:
+        guesses = [own.forward.value for own in self._own.values()] or [0.0] * self._atlas.modes
+        run = run_region(
+            self._energy,
+            self._atlas,
+            region,
+            np.clip(guesses, -1e30, None),
+            chains,
+            steps,
+            schedule,
+            self._generator,
         )
+        self._spent += run.sweeps
+        return run
 
-        self.spent += chains * (2 * steps + steps // 16)
-        variance = max(up.sum(0).var(), down.sum(0).var())
-        better = schedule.improved(up.var(1) + down.var(1)[::-1])
-        parts = log_weights - math.log(chains)
-        return ModeRun(chains, steps, log_mean(log_weights), reverse, state, parts, variance, better)
+    def _first_size(
+        self,
+        run: RegionRun,
+        share: float,
+        left: int,
+        chains: int | None,
+        steps: int | None,
+        draws: int,
+    ) -> tuple[int, int]:
+        steps = steps or run.steps
+        affordable = min(left * share / (10 * steps), _MOST_CHAINS)
+        return chains or int(
+            max(run.chains, min(max(_USUAL_CHAINS, draws * share), affordable))
+        ), steps
+
+    def _rerun(self, run: RegionRun, chains: int, steps: int) -> None:
+        if run is not self._common:
+            self._own[run.region] = self._anneal(run.region, chains, steps, run.next_schedule)
+            return
+        # The choice rests on the last common run, so that it cannot bias the next one.
+        self._apart = [region for region in self._own if self._better_alone(region)]
+        rest = self._everywhere.difference(*self._apart)
+        self._common = self._anneal(rest, chains, steps, run.next_schedule)
+
+    def _enlarge(self, more_chains: bool, more_steps: bool) -> bool:
+        """Repeat the most doubtful run at a larger size, if the budget allows one."""
+        doubts = self._doubts()
+        for index in np.argsort(-doubts)[: (doubts > doubts.max() / 3).sum()]:
+            run = self.runs[index]
+            room = (self._budget - self._spent) * doubts[index] / doubts.sum() / run.sweeps
+            # If no further run would fit after this one, this one takes what there is.
+            growth = room if room < 4 * _GROWTH else _GROWTH
+            # Rungs narrow the spread of the weights, but do nothing for chains that end elsewhere.
+            long_enough = run.variance < 1.25 - run.landed and _agree(run.forward, run.reverse)
+            widen = (
+                long_enough or not more_steps or (run.chains < _USUAL_CHAINS and run.steps >= 256)
+            )
+            if growth >= 1.5 and more_chains and run.chains < _MOST_CHAINS and widen:
+                self._rerun(run, min(int(run.chains * growth), _MOST_CHAINS), run.steps)
+                return True
+            if growth >= 1.5 and more_steps:
+                self._rerun(run, run.chains, int(run.steps * growth))
+                return True
+        return False
+
+    def _better_alone(self, region: Region) -> bool:
+        own, common = self._own[region], self._common
+        if region in self._apart:  # The common run no longer looks there, so finds only too little.
+            return (
+                _excess(log_mean(common.log_weights_in(region)), own.forward) <= own.forward.value
+            )
+        found = log_mean(common.log_weights_in(region))
+        own_total = log_sum([run.forward for run in self._own.values()])
+        total = max(log_mean(common.log_weights).value, own_total.value)
+        if own.variance < 1:
+            fair = found.value - 2 * min(found.error, 0.3)
+            return own.forward.value > max(fair, total + math.log(_NEGLIGIBLE))
+        # A start fitted to a rugged region is too narrow for it, and then finds too little.
+        return own.forward.value > np.logaddexp(found.value + min(found.error, 1), total - 2)
+
+    def _missed(self, total: float) -> float:
+        """The nats that log Z would gain from what runs found in regions that are not theirs."""
+        excesses = [total]
+        for region, own in self._own.items():
+            both = log_mean(self._common.log_weights_in(region)), own.forward
+            excesses.append(_excess(*both) if region in self._apart else _excess(*both[::-1]))
+        return float(np.logaddexp.reduce(excesses) - total)
 
     def _shares(self) -> NDArray[np.float64]:
-        ceilings = np.array([run.ceiling for run in self.runs])
+        ceilings = np.array([max(run.forward.value, run.reverse.value) for run in self.runs])
         return np.exp(ceilings - np.logaddexp.reduce(ceilings))
 
     def _doubts(self) -> NDArray[np.float64]:
-        """How far each mode's run may be moving log Z."""
-        gaps = [1 - math.exp(-abs(run.forward.value - run.reverse.value)) for run in self.runs]
-        errors = [math.hypot(run.forward.error, run.reverse.error) for run in self.runs]
-        return self._shares() * (np.array(gaps) + errors) + 1e-12
+        """How far each run may be moving log Z."""
+        pairs = [(run.forward, run.reverse) for run in self.runs]
+        sizes = [1 - math.exp(-_gap(a, b)) + math.hypot(a.error, b.error) for a, b in pairs]
+        doubts = self._shares() * sizes + 1e-12
+        doubts[0] += self._missed(log_sum([b for _, b in pairs]).value)
+        return doubts
 
-    def _settled(self, tolerance: float) -> bool:
+    def _precise(self, tolerance: float) -> bool:
         estimate = self.estimate()
         width = estimate.interval[1] - estimate.interval[0]
         return width < (tolerance if estimate.details["agreed"] else tolerance / 10)
 
 
+def _gap(forward: LogMean, reverse: LogMean) -> float:
+    return 0 if forward.value == reverse.value else abs(forward.value - reverse.value)
+
+
 def _agree(forward: LogMean, reverse: LogMean) -> bool:
     allowed = 2.5 * math.hypot(forward.error, reverse.error) + _ROUNDING
-    return abs(forward.value - reverse.value) <= allowed
+    return _gap(forward, reverse) <= allowed
+
+
+def _excess(other: LogMean, counted: LogMean) -> float:
+    """The logarithm of the mass by which another estimate clearly exceeds the one that counts."""
+    if other.value == -math.inf:
+        return -math.inf
+    gap = other.value - counted.value - 2 * math.hypot(min(other.error, 1), min(counted.error, 1))
+    return other.value + math.log1p(-math.exp(-gap)) if gap > 1e-9 else -math.inf

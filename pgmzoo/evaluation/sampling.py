@@ -38,11 +38,12 @@ def sample(
 
     budget = budget or default_budget(energy)
     annealer = Annealer(energy, anchors, budget, generator)
-    annealer.rerun(None, None, wanted=2 * count)
     # The weights need be no more precise than `count` draws can show.
-    annealer.refine(min(max(6 / math.sqrt(count), 0.04), 0.75), False, False)
-    pool = only(concatenate([run.state for run in annealer.runs]), energy.kept)
-    log_weights = np.concatenate([run.log_weights for run in annealer.runs])
+    annealer.run(None, None, min(max(6 / math.sqrt(count), 0.04), 0.75), draws=2 * count)
+    runs = annealer.runs
+    pool = only(concatenate([run.state for run in runs]), energy.kept)
+    log_weights = np.concatenate([r.log_weights_in(r.region) - math.log(r.chains) for r in runs])
+    log_weights = log_weights.clip(-1e30)  # In case no chain at all ended in its region.
     weights = torch.from_numpy(np.exp(log_weights - log_weights.max())).to(generator.device)
 
     sweeps = int(np.clip(budget / 4 / count, 20, 1000))

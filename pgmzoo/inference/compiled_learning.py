@@ -41,9 +41,13 @@ class CompiledLearner:
         learner, k, (updates, rows, _) = self._reference, self._phases.k, batches.shape
         visible_bias, hidden_bias, weight = (parameter.numpy() for parameter in self.parameters)
         shares = weights.numpy()
-        model = shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
+        model = (
+            shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
+        )
         x, h = (
-            make_side(matrix, bias, bias, np.zeros((rows + len(model), words_for(len(bias))), np.int64))
+            make_side(
+                matrix, bias, bias, np.zeros((rows + len(model), words_for(len(bias))), np.int64)
+            )
             for matrix, bias in [(weight.T, visible_bias), (weight, hidden_bias)]
         )
         if self._chains is not None:

@@ -1,7 +1,7 @@
 """Finding the regions of an energy between which Gibbs sampling does not move.
 
-No single path of temperatures is sure to reach every such mode with its right weight, so AIS gives
-each a start of its own. Scout chains set out from many places, their states are clustered into
+No single path of temperatures is sure to reach every such mode with its right weight, so AIS may give
+one a start of its own. Scout chains set out from many places, their states are clustered into
 cells, and cells that do not hold their scouts are joined.
 """
 
@@ -11,38 +11,46 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.energy import Energy, State, concatenate, count_rows, only, select
-from pgmzoo.core.randomness import resample, uniform
-from pgmzoo.inference.gibbs import draw_independent, draw_rest, make_chains
+from pgmzoo.core.energy import Energy, State, concatenate, count_rows, select
+from pgmzoo.core.randomness import resample
+from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.scouts import send_scouts
 
+WILD = -1  # The place of states unlike any that the scouts saw.
 _SNAPSHOTS = 8
 _SCOUTS_PER_CELL = 12
 _LEAK = 0.04  # A mode loses at most this share of its scouts between two snapshots.
 
 
 @dataclass(frozen=True)
-class Mode:
-    scouts: State  # States of the model's own chains inside it.
-    start: State  # The fields of independent units with the same means.
-
-
-@dataclass(frozen=True)
 class Atlas:
-    """A partition of all states: each belongs to the mode of the nearest centre."""
+    """A partition of all states: each is in the mode of the nearest centre, or else `WILD`."""
 
-    modes: list[Mode]
     centres: Tensor
+    reaches: Tensor  # The squared distance from each centre at which the wild begins.
     mode_of_cell: Tensor
+    scouts: State  # States that the model's own chains visited.
+    places: Tensor  # Their modes.
+
+    @property
+    def modes(self) -> int:
+        return int(self.mode_of_cell.max()) + 1
 
     def locate(self, state: State) -> Tensor:
-        return self.mode_of_cell[_nearest(_points(state), self.centres)]
+        distances, cells = _distances(_points(state), self.centres).min(-1)
+        return self.mode_of_cell[cells].where(distances <= self.reaches[cells], WILD)
+
+    def draw_scouts(self, masses: Tensor, generator: Generator) -> State:
+        """Scouts' states, with each mode's share of them as in `masses`."""
+        weights = (masses.to(self.places.device) / self.places.bincount())[self.places]
+        return select(self.scouts, resample(weights, len(weights), generator))
 
 
 def survey(
     energy: Energy, anchors: State | None, scouts: int, sweeps: int, generator: Generator
 ) -> Atlas:
     """Map the modes with `scouts` chains of `sweeps` sweeps; some begin at `anchors`."""
-    settled = _send_scouts(energy, anchors, scouts // 3, sweeps // 2, generator)
+    settled = send_scouts(energy, anchors, scouts // 4, sweeps // 2, generator)
     chains = make_chains(energy, settled, generator)
     gap = max(1, sweeps // 2 // _SNAPSHOTS)
     visited = concatenate([chains.sweep(gap).state for _ in range(_SNAPSHOTS)])
@@ -53,47 +61,20 @@ def survey(
     last = {layer: chains.layer(layer).double() for layer in energy.kept}
     best = _on_grid(energy.double().score(last)).argmax()
     centres = torch.cat([centres, points[:, best].mean(0, keepdim=True)])
-    cells = _nearest(points, centres)
+    distances, cells = _distances(points, centres).min(-1)
     occupied, cells = cells.unique(return_inverse=True)
+    farthest = distances.new_zeros(len(occupied))
+    farthest.scatter_reduce_(0, cells.flatten(), distances.flatten(), "amax")
     mode_of_cell = _join_cells(cells, len(occupied))
     places = mode_of_cell[cells].flatten()
-    modes = [_describe(energy, select(visited, places == mode)) for mode in places.unique()]
-    return Atlas(modes, centres[occupied], mode_of_cell)
+    return Atlas(centres[occupied], 2 * farthest + 4, mode_of_cell, visited, places)
 
 
-def fitted_start(energy: Energy, state: State) -> State:
-    """The fields of independent units with the means of `state`."""
+def fitted_start(energy: Energy, state: State, count: int) -> State:
+    """The fields of independent units with the means of `state`, which has `count` distinct rows."""
     rows = count_rows(state)
     means = {layer: (_points({layer: value}).sum(0) / rows) for layer, value in state.items()}
-    return {a: energy.units[a].field_for(mean, rows).to(state[a]) for a, mean in means.items()}
-
-
-def _describe(energy: Energy, scouts: State) -> Mode:
-    return Mode(only(scouts, energy.kept), fitted_start(energy, scouts))
-
-
-def _send_scouts(
-    energy: Energy, anchors: State | None, each: int, sweeps: int, generator: Generator
-) -> State:
-    """Three parties: annealed from noise, dropped at random, and started at the anchors."""
-    flat = {layer: torch.zeros_like(bias) for layer, bias in energy.biases.items()}
-    noise = draw_independent(energy, only(flat, energy.kept), each, generator)
-    annealed = make_chains(energy, noise, generator, flat)
-    annealed.anneal(torch.linspace(0, 1, sweeps + 1) ** 2)
-    parties = [annealed.state]
-
-    # Scouts of every density reach modes that are nearly all off or all on.
-    densities = 12 * uniform(generator, each, 1) - 6
-    fields = {layer: (densities + zero).to(zero) for layer, zero in flat.items()}
-    dropped = draw_independent(energy, fields, each, generator)
-    if anchors is None:
-        first = next(iter(energy.units))
-        anchors = draw_independent(energy, only(fields, [first]), each, generator)
-    anchors = select(anchors, resample(torch.ones(count_rows(anchors)).to(densities), each, generator))
-    anchors = anchors | draw_rest(energy, anchors, generator)
-    begun = concatenate([only(dropped, energy.kept), only(anchors, energy.kept)])
-    parties.append(make_chains(energy, begun, generator).sweep(sweeps).state)
-    return only(concatenate(parties), energy.kept)
+    return {a: energy.units[a].field_for(mean, count).to(state[a]) for a, mean in means.items()}
 
 
 def _points(state: State) -> Tensor:
@@ -105,20 +86,20 @@ def _on_grid(points: Tensor) -> Tensor:
     return points.mul(1024).round_().div_(1024)
 
 
-def _nearest(points: Tensor, centres: Tensor) -> Tensor:
-    return (centres.square().sum(1) - 2 * (points @ centres.T)).argmin(-1)
+def _distances(points: Tensor, centres: Tensor) -> Tensor:
+    lengths = points.square().sum(-1, keepdim=True)
+    return lengths + centres.square().sum(1) - 2 * (points @ centres.T)
 
 
 def _cluster(points: Tensor, count: int) -> Tensor:
     """k-means from far-apart points, so that even a single scout's mode gets a cell."""
-    lengths = points.square().sum(1)
-    distances = lengths + lengths.unsqueeze(1) - 2 * (points @ points.T)
-    chosen = [0]
+    distances, chosen = _distances(points, points), [0]
     while len(chosen) < count and (gaps := distances[chosen].amin(0)).max() > 0:
         chosen.append(int(gaps.argmax()))
     centres = points[chosen]
     for _ in range(4):
-        members = torch.nn.functional.one_hot(_nearest(points, centres).unique(return_inverse=True)[1]).to(points)
+        cells = _distances(points, centres).argmin(1).unique(return_inverse=True)[1]
+        members = torch.nn.functional.one_hot(cells).to(points)
         centres = _on_grid(members.T @ points / members.sum(0).unsqueeze(1))
     return centres
 

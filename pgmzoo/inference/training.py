@@ -25,7 +25,8 @@ SCHEDULES: dict[str, Schedule] = {
 _AVERAGE_SPAN = 0.1  # The average reaches back about this share of the updates so far.
 _CHECK_GROWTH = 1.4
 _PATIENCE = 3  # Checks, over which the number of updates grows 2.7-fold.
-_FEWEST_TO_LEVEL = 6000  # An earlier flat stretch may be a saddle, or held by the weight decay.
+_FEWEST_TO_STOP = 5000  # Before this a stall may be a saddle, noise, or the weight decay's doing,
+_STEEP = 0.05  # unless the score has fallen by this share.
 _LEVEL = 1e-3  # A relative change below this is none.
 _LARGEST = 1e4  # No sound model has a parameter this large.
 
@@ -80,19 +81,20 @@ class _Judge:
 
     def __init__(self) -> None:
         self._scores: list[Estimate] = []
-        self._worse = 0
+        self._worse, self._loss = 0, 0.0
 
     def accepts(self, score: Estimate) -> bool:
         self._scores.append(score)
         best = max(self._scores, key=lambda s: s.value - _error(s))
         loss = best.value - score.value - math.hypot(_error(score), _error(best))
-        self._worse = self._worse + 1 if loss > 3 * _LEVEL * abs(best.value) else 0
+        self._loss = loss / max(abs(best.value), 1)
+        self._worse = self._worse + 1 if self._loss > _LEVEL else 0
         return loss <= 0
 
     def verdict(self, updates: int) -> str | None:
-        if self._worse >= _PATIENCE:
+        if self._worse >= _PATIENCE and (updates >= _FEWEST_TO_STOP or self._loss > _STEEP):
             return "the validation likelihood fell"
-        if updates >= _FEWEST_TO_LEVEL and len(self._scores) > _PATIENCE:
+        if updates >= _FEWEST_TO_STOP and len(self._scores) > _PATIENCE:
             before = max(s.value - _error(s) for s in self._scores[:-_PATIENCE])
             since = max(s.value + _error(s) for s in self._scores[-_PATIENCE:])
             if since - before < _LEVEL * abs(before):
@@ -130,7 +132,9 @@ def train(
     try:
         while done < 1:
             rate = plan.rate * plan.schedule(done)
-            count = int(min(plan.block, 1 + update / 8, 1 + plan.updates / 40, plan.updates - update))
+            count = int(
+                min(plan.block, 1 + update / 8, 1 + plan.updates / 40, plan.updates - update)
+            )
             learner.learn(batches.take(count), batches.weights, rate, plan.decay(update, done))
             record["updates"] = update = update + count
             elapsed = time.monotonic() - began
@@ -142,7 +146,9 @@ def train(
                 mean.lerp_(parameter, min(1.0, count / (_AVERAGE_SPAN * update)))
             averaged = update
             bar.update(min(done, 1) - bar.n)
-            if done < 1 and (update < max(checked + plan.check_gap, _CHECK_GROWTH * checked) or done > 0.9):
+            if done < 1 and (
+                update < max(checked + plan.check_gap, _CHECK_GROWTH * checked) or done > 0.9
+            ):
                 continue
 
             present = _copies(live)
@@ -151,10 +157,17 @@ def train(
             _assign(live, present)
             checked, seconds = update, time.monotonic() - began
             reserve = 2 * (seconds - elapsed)  # For the last check and what follows it.
-            history.checks.append({
-                "fit": len(history.fits) - 1, "update": update, "epoch": update / batches.per_epoch,
-                "seconds": seconds, "rate": rate, "log_likelihood": result.value, "interval": list(result.interval),
-            })
+            history.checks.append(
+                {
+                    "fit": len(history.fits) - 1,
+                    "update": update,
+                    "epoch": update / batches.per_epoch,
+                    "seconds": seconds,
+                    "rate": rate,
+                    "log_likelihood": result.value,
+                    "interval": list(result.interval),
+                }
+            )
             bar.set_postfix_str(f"{settings['scored_on']} log-likelihood {result.value:.2f}")
             if not plan.early_stopping:
                 continue

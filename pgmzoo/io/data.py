@@ -52,7 +52,7 @@ def read_data(path: PathLike) -> Any:
 def _open(path: PathLike) -> IO[bytes]:
     with open(path, "rb") as file:
         zipped = file.read(2) == _GZIP
-    return cast(IO[bytes], gzip.open(path) if zipped else open(path, "rb"))  # noqa: SIM115
+    return cast(IO[bytes], gzip.open(path) if zipped else open(path, "rb"))
 
 
 def _read_idx(file: IO[bytes]) -> NDArray[Any]:

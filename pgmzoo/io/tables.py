@@ -50,7 +50,9 @@ def read_table(file: IO[bytes]) -> pd.DataFrame | NDArray[np.float32]:
         values = np.concatenate([_numbers(part, layout) for part in parts])
     if layout.header is None:
         return values
-    names = [name[1:] if name[:1] == "'" and _FORMULA.match(name) else name for name in layout.header]
+    names = [
+        name[1:] if name[:1] == "'" and _FORMULA.match(name) else name for name in layout.header
+    ]
     frame = pd.DataFrame(values, columns=names, copy=False)
     # Row numbers and margins have no heading; a nameless column of zeros and ones may be data.
     nameless = (place for place, name in enumerate(names) if re.fullmatch(r"(Unnamed: \d+)?", name))
@@ -87,7 +89,11 @@ def _find_layout(lines: list[str]) -> _Layout:
         following = rows[place + 1 : place + 4]
         # A title may be a bare number, such as a year; a header then follows it.
         lone = _is_title(cells, width) and any(not _is_data(c, separator) for _, c in following)
-        numbering = not lone and _numbers_columns(cells, following) and all(_is_title(c, width) for _, c in rows[:place])
+        numbering = (
+            not lone
+            and _numbers_columns(cells, following)
+            and all(_is_title(c, width) for _, c in rows[:place])
+        )
         if _is_data(cells, separator) and not lone and not numbering:
             if place == 0 or _is_title(rows[place - 1][1], width):
                 return _Layout(separator, n, None, width)
@@ -96,9 +102,9 @@ def _find_layout(lines: list[str]) -> _Layout:
                 header = ["", *header]
             if len(header) < width or any(header[width:]):
                 raise ValueError(f"its header has {len(header)} names, but its rows {width} values")
-            if all(cell in ("0", "1") for cell in header if _number(cell, separator) is not None) and (
-                2 * sum(cell in ("0", "1") for cell in header) >= width > 2
-            ):
+            if all(
+                cell in ("0", "1") for cell in header if _number(cell, separator) is not None
+            ) and (2 * sum(cell in ("0", "1") for cell in header) >= width > 2):
                 raise ValueError(_not_a_number(rows[place - 1][0], header, separator))
             return _Layout(separator, n, header[:width], width)
     if len(rows) == 1:

@@ -34,7 +34,9 @@ class Rule(NamedTuple):
 
 
 @inner
-def _run_phases(x: Side, h: Side, run: Run, rule: Rule, batch: Array, group: int, groups: int) -> None:
+def _run_phases(
+    x: Side, h: Side, run: Run, rule: Rule, batch: Array, group: int, groups: int
+) -> None:
     """Leave the hidden drives of one group's rows and chains ready for their means."""
     rows = share(len(batch), group, groups)
     own = share(len(x.bits) - len(batch), group, groups)
@@ -73,7 +75,9 @@ def _gather_visible(x: Side, rule: Rule, batch: int, rows_on: Array, change: Arr
 
 
 @inner
-def _update_tile(x: Side, h: Side, rule: Rule, batch: int, rows_on: Array, tile: int, pull: Array) -> None:
+def _update_tile(
+    x: Side, h: Side, rule: Rule, batch: int, rows_on: Array, tile: int, pull: Array
+) -> None:
     """Update 64 hidden units' weights and biases; `pull` gets each visible unit's gradient · λ."""
     first, weights, centres, part = tile * WIDTH, rule.weights, rule.visible_centres, h.tiles[tile]
     residuals = np.empty((1, len(weights), WIDTH), np.float32)
@@ -97,7 +101,9 @@ def _update_tile(x: Side, h: Side, rule: Rule, batch: int, rows_on: Array, tile:
     for word in range(len(x.tiles)):  # A square at a time, which stays in the first-level cache.
         units = range(word * WIDTH, min((word + 1) * WIDTH, len(part)))
         for n, unit in enumerate(units):
-            store(gradient, n * WIDTH, change * -centres[unit] - rule.decay * load(part, unit * WIDTH))
+            store(
+                gradient, n * WIDTH, change * -centres[unit] - rule.decay * load(part, unit * WIDTH)
+            )
         chosen = rows_on[units.start : units.stop]
         add_rows(gradient, residuals, chosen, chosen, np.int64(0), np.int64(1))
         for n, unit in enumerate(units):
@@ -128,7 +134,9 @@ def _learn(x: Any, h: Any, run: Any, rule: Any, batches: Array, groups: int) -> 
         change = np.zeros(len(bias), np.float32)
         _gather_visible(Side(*x), Rule(*rule), len(batch), rows_on, change)
         for tile in prange(len(tiles)):
-            _update_tile(Side(*x), Side(*h), Rule(*rule), len(batch), rows_on, np.int64(tile), pulls[tile])
+            _update_tile(
+                Side(*x), Side(*h), Rule(*rule), len(batch), rows_on, np.int64(tile), pulls[tile]
+            )
         for unit in range(pulls.shape[1]):
             for index in range(len(pulls)):
                 change[unit] -= pulls[index, unit]

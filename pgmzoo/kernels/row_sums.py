@@ -73,7 +73,9 @@ def _multiply(bits: Array, matrix: Array) -> tuple[Array, Array]:
     totals = empty_totals(len(bits), len(tiles))
     transposed = not matrix.flags.c_contiguous
     use_threads()
-    _cut_and_sum(np.ascontiguousarray(matrix.T) if transposed else matrix, transposed, tiles, bits, totals)
+    _cut_and_sum(
+        np.ascontiguousarray(matrix.T) if transposed else matrix, transposed, tiles, bits, totals
+    )
     return tiles, totals
 
 

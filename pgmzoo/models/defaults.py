@@ -18,8 +18,10 @@ def sweeps(energy: Energy, method: str) -> int:
     return 10 if energy.connections <= 100_000 else 5
 
 
-def updates(energy: Energy) -> int:
-    return max(5000, min(10_000, 5 * 10**9 // (energy.connections + 1)))
+def updates(energy: Energy, per_epoch: float) -> int:
+    """10,000, or 30 epochs if that is more; fewer where they are dear."""
+    affordable = 5e9 / (energy.connections + 100_000)
+    return int(max(5000, min(max(10_000, 30 * per_epoch), affordable)))
 
 
 def rate(rows: Tensor) -> float:
@@ -29,7 +31,8 @@ def rate(rows: Tensor) -> float:
     for _ in range(10):
         direction = normalize(centred @ direction @ centred, dim=0)
     variance = float((centred @ direction).square().mean())
-    return 2.2 / max(variance, 4)
+    # Between the two slopes it is the chains that cannot follow a larger step.
+    return min(2.2 / max(variance, 1e-9), max(0.55, 0.33 / max(variance, 0.22)))
 
 
 def decay(

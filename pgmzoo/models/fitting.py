@@ -1,7 +1,6 @@
 """From `fit`'s options and the data to a learner, a plan and a score, for any energy model."""
 
 import math
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -76,7 +75,11 @@ def fit_energy(
     like = energy.biases["x"]
     batches = Batches(data, options.batch_size or defaults.BATCH, like, generator)
     batch_size = batches.size
-    chains = batch_size if options.method == "cd" else options.chains or options.batch_size or defaults.BATCH
+    chains = (
+        batch_size
+        if options.method == "cd"
+        else options.chains or options.batch_size or defaults.BATCH
+    )
     k = options.k or defaults.sweeps(energy, options.method)
     sweeps = max(chains * (k + 1) + batch_size, 300)  # About what an update costs.
     drawn = {"x": data.draw(1000, generator).to(like)}
@@ -96,7 +99,7 @@ def fit_energy(
     if options.epochs is not None:
         updates: float = math.ceil(options.epochs * batches.per_epoch)
     else:
-        updates = math.inf if options.time_limit else defaults.updates(energy)
+        updates = math.inf if options.time_limit else defaults.updates(energy, batches.per_epoch)
     plan = Plan(
         rate=rate,
         schedule=options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
@@ -109,8 +112,12 @@ def fit_energy(
         progress=options.progress,
     )
     settings: dict[str, Any] = {
-        "method": options.method, "k": int(k), "batch_size": int(batch_size), "chains": int(chains),
-        "learning_rate": float(rate), "weight_decay": float(decay(0, 0.0)),
+        "method": options.method,
+        "k": int(k),
+        "batch_size": int(batch_size),
+        "chains": int(chains),
+        "learning_rate": float(rate),
+        "weight_decay": float(decay(0, 0.0)),
         "scored_on": "training" if valid is None else "validation",
     }
     score = _scorer(energy, valid or data, drawn, sweeps, generator)
@@ -149,6 +156,8 @@ def _scorer(
         method = "exact" if exact.work(energy) <= min(2000 * budget, exact.CHEAP) else "ais"
         budget = min(budget, default_budget(energy) // 4)
         log_z = likelihood.log_partition(energy, anchors, own, method, budget=budget)
-        return likelihood.normalised(likelihood.row_scores(energy, valid.rows), log_z, valid.weights)
+        return likelihood.normalised(
+            likelihood.row_scores(energy, valid.rows), log_z, valid.weights
+        )
 
     return score

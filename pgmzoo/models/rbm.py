@@ -65,7 +65,9 @@ class RBM(Model):
         self.visible_bias = Parameter(torch.zeros(self.n_visible))
         self.hidden_bias = Parameter(torch.zeros(self.n_hidden))
         # Where the model's chains went from the training data; all zeros before a fit.
-        self.register_buffer("anchors", torch.zeros(fitting.ANCHORS, self.n_visible, dtype=torch.bool))
+        self.register_buffer(
+            "anchors", torch.zeros(fitting.ANCHORS, self.n_visible, dtype=torch.bool)
+        )
 
     @classmethod
     def from_arrays(cls, weight: Data, visible_bias: Data, hidden_bias: Data) -> Self:
@@ -293,4 +295,6 @@ class RBM(Model):
         return {"x": self.anchors.to(self.weight)} if self.anchors.any() else None
 
     def _config(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ["n_visible", "n_hidden", "visible", "hidden"]}
+        return {
+            name: getattr(self, name) for name in ["n_visible", "n_hidden", "visible", "hidden"]
+        }

@@ -1,0 +1,1 @@
+"""Every figure in the docs, measured beside its peers in one run: `make bench`."""

@@ -1,0 +1,69 @@
+"""Data, timing and tables."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import scipy.io
+from torch import Tensor
+
+import pgmzoo as pz
+
+Result = TypeVar("Result")
+
+
+def data_path(name: str) -> Path:
+    if "PGMZOO_DATA" not in os.environ:
+        raise SystemExit("set PGMZOO_DATA to the folder of public data (see docs/benchmarks.md)")
+    return Path(os.environ["PGMZOO_DATA"]) / name
+
+
+def mnist(part: str) -> Tensor:
+    return pz.read_data(data_path(f"binarized_mnist/binarized_mnist_{part}.amat.gz"))
+
+
+def splits(name: str) -> list[Tensor]:
+    return [
+        pz.read_data(data_path(f"{name}.{part}.data.gz")) for part in ("train", "valid", "test")
+    ]
+
+
+def published_rbm() -> pz.RBM:
+    stored = scipy.io.loadmat(data_path("published_rbm/mnistvh_CD25.mat"))
+    return pz.RBM.from_arrays(stored["vishid"], stored["visbiases"], stored["hidbiases"])
+
+
+def warm_up() -> None:
+    """Compile or load the kernels, which no figure includes."""
+    rbm = pz.RBM(300, 300)
+    rbm.fit(rbm.gibbs([[0] * 300] * 200), epochs=1)
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    began = time.perf_counter()
+    return work(), time.perf_counter() - began
+
+
+def race(entrants: dict[str, Callable[[], object]], rounds: int = 4) -> dict[str, float]:
+    """Each one's best time. They take turns, so that a slow spell of the machine hits them all."""
+    best = dict.fromkeys(entrants, float("inf"))
+    for _ in range(rounds):
+        for name, work in entrants.items():
+            time.sleep(0.25)  # The last one's idle threads stop spinning.
+            best[name] = min(best[name], timed(work)[1])
+    return best
+
+
+def header(*names: str) -> None:
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def spread(estimate: pz.Estimate) -> str:
+    return "{:.2f} [{:.2f}, {:.2f}]".format(estimate.value, *estimate.interval)

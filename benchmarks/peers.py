@@ -1,0 +1,44 @@
+"""The same RBM in other libraries, all in float32."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from learnergy.models.bernoulli import RBM as LearnergyRBM
+from rbms.bernoulli_bernoulli.classes import BBRBM
+from sklearn.neural_network import BernoulliRBM
+from torch import Tensor
+
+import pgmzoo as pz
+
+
+def in_rbms(rbm: pz.RBM) -> Any:
+    return BBRBM(*(p.detach() for p in (rbm.weight, rbm.visible_bias, rbm.hidden_bias)))
+
+
+def gibbs_runs(rbm: pz.RBM, start: Tensor, steps: int) -> dict[str, Callable[[], object]]:
+    weight, visible_bias, hidden_bias = (parameter.detach() for parameter in rbm.parameters())
+    scikit = BernoulliRBM(rbm.n_hidden, random_state=0)
+    scikit.components_ = weight.T.contiguous().numpy()
+    scikit.intercept_visible_, scikit.intercept_hidden_ = visible_bias.numpy(), hidden_bias.numpy()
+    learnergy = LearnergyRBM(rbm.n_visible, rbm.n_hidden)
+    learnergy.W.data, learnergy.a.data, learnergy.b.data = weight, visible_bias, hidden_bias
+    other = in_rbms(rbm)
+    chains = other.init_chains(len(start), start_v=start)
+
+    def run_scikit() -> None:
+        rows = start.numpy()
+        for _ in range(steps):
+            rows = scikit.gibbs(rows)
+
+    @torch.no_grad()
+    def run_learnergy() -> None:
+        rows = start
+        for _ in range(steps):
+            rows = learnergy.visible_sampling(learnergy.hidden_sampling(rows)[1])[1]
+
+    return {
+        "scikit-learn": run_scikit,
+        "learnergy": run_learnergy,
+        "rbms": lambda: other.sample_state(chains=chains, n_steps=steps),
+    }
