@@ -1,4 +1,4 @@
-"""How often the default AIS interval holds the exact log Z, over 100 RBMs that can be enumerated."""
+"""How often the default AIS interval holds the exact log Z, over 100 enumerable RBMs."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Figures. Each function draws on the Matplotlib axes it is given, or on new ones, and returns them."""
+"""Figures. Each function draws on the given Matplotlib axes, or new ones, and returns them."""
 
 import math
 

@@ -33,10 +33,10 @@ def test_the_definition_gives_the_published_known_answer():
 @given(st.integers(-(2**63), 2**63 - 1), st.integers(0, 2**32 - 1), st.integers(0, 2**63 - 1))
 def test_random_words_are_philox(key, stream, time):
     pairs = np.empty((2, 48), np.uint64)
-    fill_random(pairs, key, stream, time)
+    fill_random(pairs, key, 5, stream, time)
     words = pairs.T.copy().view(np.uint32).tolist()
     halves = divmod(key % 2**64, 2**32)[::-1]
-    assert words == [philox([i, stream, time % 2**32, time >> 32], halves) for i in range(48)]
+    assert words == [philox([5 + i, stream, time % 2**32, time >> 32], halves) for i in range(48)]
 
 
 @given(sizes, sizes, sizes, st.sampled_from("CF"), st.sampled_from("CF"))

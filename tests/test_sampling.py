@@ -28,7 +28,7 @@ def test_gibbs_keeps_the_means_of_a_model_of_many_words(on_path):
     assert np.abs(errors).max() < 4.5
 
 
-@pytest.mark.parametrize("field", [-9.0, -0.3, 0.0, 2.0, 9.0])
+@pytest.mark.parametrize("field", [-12.0, -9.0, -0.3, 0.0, 2.0, 12.0])
 def test_draws_have_the_right_rate_and_are_independent(field):
     rbm = pz.RBM.from_arrays(np.zeros((500, 1)), np.full(500, field), [0])
     rows = rbm.gibbs(np.zeros((8000, 500)), seed=1).double().numpy()
@@ -90,8 +90,10 @@ def test_default_draws_weigh_two_separate_modes(visible, hidden, strength, lean)
 
 
 def test_sample_says_when_chains_have_not_mixed():
+    weight = np.random.default_rng(0).normal(size=(300, 300))
+    glass = pz.RBM.from_arrays(weight, -weight.sum(1) / 2, -weight.sum(0) / 2)
     with pytest.warns(pz.MixingWarning, match="have not mixed"):
-        random_rbm(300, 300, 3.0).sample(100, budget=100_000, seed=0)
+        glass.sample(100, budget=100_000, seed=0)
 
 
 def test_parallel_tempering_crosses_between_modes(on_path):

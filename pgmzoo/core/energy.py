@@ -50,7 +50,8 @@ class Energy:
 
     def clamp(self, state: State) -> Energy:
         """The energy of the other layers, with those in `state` held at its values."""
-        offset, earlier = self.offset, {}
+        offset = self.offset
+        earlier: State = {}
         for layer, value in state.items():
             # Counting only the earlier neighbours counts each edge once.
             offset = offset + (value * self.field(layer, earlier)).sum(-1)

@@ -38,7 +38,7 @@ def as_tensor(data: Data, name: str) -> Tensor:
             if is_frame(data):
                 data = data.to_numpy(np.float32, na_value=np.nan)
             elif np.ma.isMaskedArray(data):
-                data = data.astype(np.float32).filled(np.nan)
+                data = np.ma.filled(data.astype(np.float32), np.nan)
             array = np.asarray(data, np.float32)
     except (TypeError, ValueError, np.exceptions.ComplexWarning) as error:
         raise ValueError(f"{name} must hold real numbers{_first_text(data)}: {error}") from None

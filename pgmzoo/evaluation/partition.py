@@ -60,15 +60,26 @@ class Annealer:
         many forward chains the caller would like in all.
         """
         left = self._budget - self._spent
-        self._rerun(self._common, *self._first_size(self._common, 1, left, chains, steps, draws))
-        for run, share in zip(self.runs, self._shares(), strict=True):
-            if run.region in self._apart and share > _NEGLIGIBLE:
-                self._rerun(run, *self._first_size(run, share, left, chains, steps, draws))
-        while not self._precise(tolerance) and self._enlarge(chains is None, steps is None):
-            pass
+
+        def least(run: RegionRun, share: float) -> tuple[int, int]:
+            rungs = steps or run.steps
+            wanted = min(
+                max(_USUAL_CHAINS, draws * share), left * share / (8 * rungs), _MOST_CHAINS
+            )
+            return chains or max(run.chains, int(wanted)), rungs
+
+        self._rerun(self._common, *least(self._common, 1 / 8 if self._own else 1))
+        while True:
+            for run, share in zip(self.runs, self._shares(), strict=True):
+                size = least(run, share)
+                small = size[0] > 1.5 * run.chains or size[1] != run.steps
+                if share > _NEGLIGIBLE and (small or chains not in (None, run.chains)):
+                    self._rerun(run, *size)
+            if self._precise(tolerance) or not self._enlarge(chains is None, steps is None):
+                return
 
     def estimate(self) -> Estimate:
-        """Forward runs tend to fall short and reverse ones to overshoot: the interval spans both."""
+        """Forward runs tend to fall short and reverse ones to overshoot; the interval has both."""
         forward = log_sum([run.forward for run in self.runs])
         reverse = log_sum([run.reverse for run in self.runs])
         if forward.value == -math.inf:
@@ -112,21 +123,6 @@ class Annealer:
         )
         self._spent += run.sweeps
         return run
-
-    def _first_size(
-        self,
-        run: RegionRun,
-        share: float,
-        left: int,
-        chains: int | None,
-        steps: int | None,
-        draws: int,
-    ) -> tuple[int, int]:
-        steps = steps or run.steps
-        affordable = min(left * share / (10 * steps), _MOST_CHAINS)
-        return chains or int(
-            max(run.chains, min(max(_USUAL_CHAINS, draws * share), affordable))
-        ), steps
 
     def _rerun(self, run: RegionRun, chains: int, steps: int) -> None:
         if run is not self._common:

@@ -89,7 +89,7 @@ def run_region(
     chosen = torch.arange(chains) % count_rows(scouts)
     falling = make_chains(energy, select(only(scouts, energy.kept), chosen), generator, start)
     down = anneal(falling.sweep(steps // 16), betas.flip(0))
-    # From within a region, the mean reverse weight is Z_0 × P(a forward chain ends there) / Z_region.
+    # From a region, the mean reverse weight is Z_0 × P(a forward chain ends there) / Z_region.
     back = log_mean(down.sum(0))
     landing = max(np.isin(places, list(region)).sum(), 0.5) / chains
     reverse = LogMean(

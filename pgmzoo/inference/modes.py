@@ -1,7 +1,7 @@
 """Finding the regions of an energy between which Gibbs sampling does not move.
 
-No single path of temperatures is sure to reach every such mode with its right weight, so AIS may give
-one a start of its own. Scout chains set out from many places, their states are clustered into
+No single path of temperatures is sure to reach every such mode with its right weight, so AIS may
+give one a start of its own. Scout chains set out from many places, their states are clustered into
 cells, and cells that do not hold their scouts are joined.
 """
 
@@ -71,7 +71,7 @@ def survey(
 
 
 def fitted_start(energy: Energy, state: State, count: int) -> State:
-    """The fields of independent units with the means of `state`, which has `count` distinct rows."""
+    """The fields of independent units with the means of `state`, worth `count` rows."""
     rows = count_rows(state)
     means = {layer: (_points({layer: value}).sum(0) / rows) for layer, value in state.items()}
     return {a: energy.units[a].field_for(mean, count).to(state[a]) for a, mean in means.items()}

@@ -33,7 +33,7 @@ def send_scouts(
 
 
 def _along_filters(energy: Energy, layer: str, count: int, generator: Generator) -> State:
-    """States that each suit one neighbouring unit very well, or very badly: narrow modes lie there."""
+    """States that suit one neighbouring unit very well or very badly: narrow modes lie there."""
     bias = energy.biases[layer]
     filters = torch.cat([bias.unsqueeze(0), *(weight for _, weight in energy.neighbours(layer))])
     chosen = resample(bias.new_ones(2 * len(filters)), count, generator)

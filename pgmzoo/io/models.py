@@ -7,7 +7,7 @@ _FAMILIES = {family.family: family for family in [RBM]}
 
 
 def load(path: PathLike) -> RBM:
-    """The model that `save` wrote to `path`, on the CPU. Opening a file runs none of its content."""
+    """The model that `save` wrote to `path`, on the CPU. Nothing in the file is run."""
     tensors, description = read_tensors(path)
     family = description.get("family")
     if not isinstance(family, str) or family not in _FAMILIES:

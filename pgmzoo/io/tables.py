@@ -160,7 +160,7 @@ def _not_a_number(line: int, cells: list[str], separator: str) -> str:
 
 def _numbers(part: pd.DataFrame, layout: _Layout) -> NDArray[np.float32]:
     """A parsed part of the table as numbers, without its empty rows."""
-    for column in part.select_dtypes(exclude=["number", "bool"]):
+    for column in part.select_dtypes(exclude=["number", "bool"]).columns.to_numpy():
         numbers = {cell: _number(cell, layout.separator) for cell in part[column].dropna().unique()}
         if wrong := [cell for cell, number in numbers.items() if number is None]:
             line = layout.skipped + 1 + (part[column] == wrong[0]).idxmax()

@@ -11,7 +11,15 @@ import numpy as np
 from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, inlined, inner, parallel, serial, use_threads
+from pgmzoo.kernels.compiler import (
+    Array,
+    as_int,
+    inlined,
+    inner,
+    parallel,
+    serial,
+    use_threads,
+)
 from pgmzoo.kernels.lanes import (
     WIDTH,
     count_bits,
@@ -20,7 +28,6 @@ from pgmzoo.kernels.lanes import (
     lowest_bit,
     positive_bits,
     store,
-    top_31_bits,
 )
 from pgmzoo.kernels.logistic import odds_against
 from pgmzoo.kernels.philox import fill_random
@@ -45,7 +52,7 @@ class Side(NamedTuple):
 
 
 class Run(NamedTuple):
-    """What to do: row t of `betas` to row t + 1 is one step, with a column per chain or just one."""
+    """What to do. `betas` has a row per step and one more, and a column per chain or just one."""
 
     betas: Array
     log_weights: Array  # Gains each step's log ratio; empty if that is not wanted.
@@ -89,19 +96,23 @@ def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
 def draw(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
     """Turn each unit on with probability sigmoid(field)."""
     base, drive, bits = side.base, side.drive, side.bits
-    pairs = np.empty((2, len(base) // 4), np.uint64)
-    noise = pairs.view(np.uint32)
+    pairs, spare = np.empty((2, len(base) // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
+    leading, trailing = pairs.view(np.uint16), spare.view(np.uint16)
     for chain in chains:
         beta = betas[chain if len(betas) > 1 else 0]
-        fill_random(pairs, key, chain, time)
+        fill_random(pairs, key, as_int(0), chain, time)
         for word in range(bits.shape[1]):
             unit = word * WIDTH
             field = load(base, unit) + beta * load(drive, chain * drive.shape[1] + unit)
             odds = odds_against(field)
-            # Small uniforms are finely spaced, so testing for the less likely state keeps rare
-            # events right in both directions.
-            uniform = top_31_bits(load(noise, unit)) * 2.0**-31 + 2.0**-32
-            unlikely = positive_bits(odds - uniform * (1 + odds))
+            # Testing for the less likely state keeps rare events right in both directions. The
+            # first 16 bits of a uniform nearly always decide; if not, 32 more are drawn.
+            margin = 2.0**16 * odds / (1 + odds) - load(leading, unit)
+            unlikely = positive_bits(margin - 1)
+            if unlikely != positive_bits(margin):
+                fill_random(spare, key, len(base) + unit, chain, time)
+                rest = load(trailing, 0) + (load(trailing, WIDTH) + 0.5) * 2.0**-16
+                unlikely = positive_bits(margin * 2.0**16 - rest)
             bits[chain, word] = positive_bits(field) ^ unlikely
 
 
@@ -142,7 +153,7 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
 @parallel
 def _add_rows_together(totals: Array, tiles: Array, flips: Array, on: Array) -> None:
     for index in prange(len(tiles)):
-        add_rows(totals, tiles, flips, on, np.int64(index), np.int64(index) + 1)
+        add_rows(totals, tiles, flips, on, as_int(index), as_int(index) + 1)
 
 
 @inner
@@ -153,7 +164,7 @@ def catch_up(side: Side, other: Side, chains: range, refresh: bool, together: bo
     if together is not None:  # Numba settles this while compiling, and skips the unused branch.
         _add_rows_together(drive, side.tiles, flips, on)
     else:
-        add_rows(drive, side.tiles, flips, on, np.int64(0), len(side.tiles))
+        add_rows(drive, side.tiles, flips, on, as_int(0), len(side.tiles))
 
 
 @inner
@@ -174,7 +185,7 @@ def run_group(summed: Side, kept: Side, run: Run, chains: range, together: bool 
 def _run_groups(summed: Any, kept: Any, run: Any, groups: int) -> None:
     # Named tuples cannot enter a parallel loop, so they travel as plain ones.
     for group in prange(groups):
-        chains = share(len(Side(*kept).bits), np.int64(group), groups)
+        chains = share(len(Side(*kept).bits), as_int(group), groups)
         run_group(Side(*summed), Side(*kept), Run(*run), chains, None)
 
 

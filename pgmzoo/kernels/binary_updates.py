@@ -13,7 +13,7 @@ import numpy as np
 from numba import prange
 
 from pgmzoo.kernels.binary_sweeps import Run, Side, catch_up, count_groups, draw, run_group, share
-from pgmzoo.kernels.compiler import Array, inner, parallel
+from pgmzoo.kernels.compiler import Array, as_bool, as_int, inner, parallel
 from pgmzoo.kernels.lanes import WIDTH, lane_sum, load, lowest_bit, store
 from pgmzoo.kernels.logistic import sigmoid
 from pgmzoo.kernels.row_sums import add_rows
@@ -44,7 +44,7 @@ def _run_phases(
     for row in rows:
         for word in range(batch.shape[1]):
             x.bits[row, word] = batch[row, word]
-    catch_up(h, x, rows, np.bool_(True), None)
+    catch_up(h, x, rows, as_bool(True), None)
     if not rule.persistent:
         draw(h, rows, run.betas[0], run.key, 2 * run.clock)
         for row in rows:
@@ -105,7 +105,7 @@ def _update_tile(
                 gradient, n * WIDTH, change * -centres[unit] - rule.decay * load(part, unit * WIDTH)
             )
         chosen = rows_on[units.start : units.stop]
-        add_rows(gradient, residuals, chosen, chosen, np.int64(0), np.int64(1))
+        add_rows(gradient, residuals, chosen, chosen, as_int(0), as_int(1))
         for n, unit in enumerate(units):
             row = load(gradient, n * WIDTH)
             store(part, unit * WIDTH, load(part, unit * WIDTH) + rule.rate * row)
@@ -129,13 +129,13 @@ def _learn(x: Any, h: Any, run: Any, rule: Any, batches: Array, groups: int) -> 
         batch, time = batches[update], clock + update * (len(betas) - 1)
         for group in prange(groups):
             sweeps = Run(betas, no_weights, move, key, time)
-            _run_phases(Side(*x), Side(*h), sweeps, Rule(*rule), batch, np.int64(group), groups)
+            _run_phases(Side(*x), Side(*h), sweeps, Rule(*rule), batch, as_int(group), groups)
         rows_on = np.zeros((len(bias), (rows + WIDTH - 1) // WIDTH), np.int64)
         change = np.zeros(len(bias), np.float32)
         _gather_visible(Side(*x), Rule(*rule), len(batch), rows_on, change)
         for tile in prange(len(tiles)):
             _update_tile(
-                Side(*x), Side(*h), Rule(*rule), len(batch), rows_on, np.int64(tile), pulls[tile]
+                Side(*x), Side(*h), Rule(*rule), len(batch), rows_on, as_int(tile), pulls[tile]
             )
         for unit in range(pulls.shape[1]):
             for index in range(len(pulls)):

@@ -1,10 +1,12 @@
 """How every kernel is compiled, and how many threads it gets."""
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -17,6 +19,11 @@ _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Wrappers are 
 # Left to itself Numba also spreads array expressions, at a cost in compile time.
 _ONLY_PRANGE = dict.fromkeys(["comprehension", "numpy", "reduction", "setitem", "stencil"], False)
 _setting = threading.local()  # Numba keeps its thread count per calling thread.
+
+# Numba compiles a function anew for each constant and each unsigned `prange` index passed to it.
+# These casts prevent that.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+as_bool: Callable[[Any], bool] = np.bool_  # type: ignore[assignment]
 
 
 def inlined(function: Function) -> Function:
@@ -52,5 +59,8 @@ def use_threads() -> int:
 
 
 def aligned(*shape: int) -> Array:
-    """An unfilled float32 array that starts on a cache line, as torch's do and NumPy's need not."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+    """An unfilled float32 array that starts on a cache line, which NumPy does not promise."""
+    size = math.prod(shape)
+    spare = np.empty(size + 16, np.float32)
+    skip = -spare.ctypes.data % 64 // 4
+    return spare[skip : skip + size].reshape(shape)

@@ -32,15 +32,17 @@ class _LanesModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
+    item = context.get_data_type(signature.args[0].dtype)
+    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(item, WIDTH).as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """`array.flat[start : start + WIDTH]` of a contiguous array of 32-bit items."""
+    """`array.flat[start : start + WIDTH]` of a contiguous array of float32 or uint16."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
+        items = builder.load(_address(context, builder, signature, args), align=2)
+        return items if array.dtype == types.float32 else builder.uitofp(items, _FLOATS)
 
     return Lanes()(array, types.intp), generate
 
@@ -53,6 +55,19 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
     return types.void(array, types.intp, lanes), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Begin loading the cache line of `array.flat[start]`. It is harmless past the array's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, number = _address(context, builder, signature, args), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(2), number(1)])  # Read, keep, data.
+
+    return types.void(array, types.intp), generate
 
 
 def _unary(emit: Callable[[Any, Any], Any], result: Any = None) -> Any:
@@ -106,11 +121,6 @@ def _power_of_two(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * WIDTH)), _FLOATS)
 
 
-def _top_31_bits(builder: Any, words: Any) -> Any:
-    top = builder.lshr(builder.bitcast(words, _INTEGERS), _INTEGERS([1] * WIDTH))
-    return builder.sitofp(top, _FLOATS)
-
-
 def _positive_bits(builder: Any, lanes: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered(">", lanes, _FLOATS(None)), ir.IntType(WIDTH))
 
@@ -126,7 +136,6 @@ lane_sum = _unary(_lane_sum, types.float32)
 magnitude = _unary(_call("fabs"))
 nearest_whole = _unary(_call("rint"))
 power_of_two = _unary(_power_of_two)  # Of whole numbers from −126 to 127.
-top_31_bits = _unary(_top_31_bits)  # Of lanes loaded from an array of integers.
 positive_bits = _unary(_positive_bits, types.int64)  # One bit per lane.
 larger = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
 

@@ -23,4 +23,5 @@ def odds_against(field: Lanes) -> Lanes:
 @inlined
 def sigmoid(field: Lanes) -> Lanes:
     # The floor keeps products of these means clear of slow subnormal numbers.
-    return _exp(larger(field - larger(field, 0), -30.0)) / (1 + odds_against(field))
+    numerator: Lanes = _exp(larger(field - larger(field, 0), -30.0))
+    return numerator / (odds_against(field) + 1)

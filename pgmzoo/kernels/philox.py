@@ -26,11 +26,13 @@ def _philox(key: np.uint64, *counter: np.uint64) -> tuple[np.uint64, ...]:
 
 
 @serial
-def fill_random(pairs: Array, key: int, stream: int, time: int) -> None:
-    """Fill the two uint64 rows of `pairs`, column i from the counter (i, stream, time)."""
+def fill_random(pairs: Array, key: int, first: int, stream: int, time: int) -> None:
+    """Fill the two uint64 rows of `pairs`, column i from the counter (first + i, stream, time)."""
     when = np.uint64(time)
     front, back = pairs[0], pairs[1]
     for i in range(len(front)):
-        a, b, c, d = _philox(np.uint64(key), np.uint64(i), np.uint64(stream), when, when >> _HALF)
+        a, b, c, d = _philox(
+            np.uint64(key), np.uint64(first + i), np.uint64(stream), when, when >> _HALF
+        )
         front[i] = (a & _LOW) | (b << _HALF)
         back[i] = (c & _LOW) | (d << _HALF)

@@ -8,8 +8,8 @@ import numpy as np
 from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, aligned, inner, parallel, use_threads
-from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, store
+from pgmzoo.kernels.compiler import Array, aligned, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
 _SIGNS = np.array([-1, 1], np.float32)
@@ -26,9 +26,14 @@ def empty_totals(sums: int, tiles: int) -> Array:
 def add_rows(totals: Array, tiles: Array, chosen: Array, on: Array, first: int, last: int) -> None:
     """In tiles `first` to `last`, add each chosen row that is `on` and subtract the others."""
     height, words = tiles.shape[1], chosen.shape[1]
+    # With many sums nearly every row is wanted, so each sum fetches its share of the next band.
+    lines = -(-_BAND * WIDTH * 4 // len(chosen)) if len(chosen) >= 16 else 0
     for tile in range(first, last):
         for band in range(0, words, _BAND):
+            following = (tile * height + min((band + _BAND) * WIDTH, height)) * WIDTH
             for n in range(len(chosen)):
+                for line in range(n * lines, (n + 1) * lines):
+                    prefetch(tiles, following + 16 * line)
                 place = n * totals.shape[1] + tile * WIDTH
                 total = load(totals, place)
                 for word in range(band, min(band + _BAND, words)):
@@ -61,7 +66,7 @@ def _copy_tile(matrix: Array, transposed: bool, first: int, tile: Array) -> None
 @parallel
 def _cut_and_sum(matrix: Array, transposed: bool, tiles: Array, bits: Array, totals: Array) -> None:
     for index in prange(len(tiles)):
-        tile = np.int64(index)
+        tile = as_int(index)
         _copy_tile(matrix, transposed, tile * WIDTH, tiles[tile])
         for n in range(len(bits)):
             store(totals, n * totals.shape[1] + tile * WIDTH, load(_ZEROS, 0))

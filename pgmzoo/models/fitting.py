@@ -81,7 +81,7 @@ def fit_energy(
         else options.chains or options.batch_size or defaults.BATCH
     )
     k = options.k or defaults.sweeps(energy, options.method)
-    sweeps = max(chains * (k + 1) + batch_size, 300)  # About what an update costs.
+    sweeps = max(chains * (k + 1) + batch_size, 100)  # About what an update costs.
     drawn = {"x": data.draw(1000, generator).to(like)}
     rate = options.learning_rate or defaults.rate(drawn["x"])
     stopping = options.early_stopping and valid is not None
@@ -125,7 +125,7 @@ def fit_energy(
 
 
 def find_anchors(energy: Energy, data: Sample, generator: Generator) -> State:
-    """States of the model's chains after they set out from the data, so one in each of its modes."""
+    """Where the model's chains go from the data, which marks the modes that the data lies in."""
     begun = {"x": data.draw(ANCHORS, generator).to(energy.biases["x"])}
     return make_chains(energy, begun, generator).sweep(50).state
 

@@ -27,7 +27,7 @@ _MOST_DRAWN = 2**31  # Rows × units.
 
 
 class RBM(Model):
-    """A restricted Boltzmann machine (Smolensky 1986), with visible layer `x` and hidden layer `h1`:
+    """A restricted Boltzmann machine (Smolensky 1986), with layers `x` and `h1`:
 
         log p(x, h) = x · visible_bias + h · hidden_bias + x · weight · h − log Z.
 
