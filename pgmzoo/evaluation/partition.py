@@ -63,20 +63,19 @@ class Annealer:
 
         def least(run: RegionRun, share: float) -> tuple[int, int]:
             rungs = steps or run.steps
-            wanted = min(
-                max(_USUAL_CHAINS, draws * share), left * share / (8 * rungs), _MOST_CHAINS
-            )
-            return chains or max(run.chains, int(wanted)), rungs
+            affordable = min(left * share / (8 * rungs), _MOST_CHAINS)
+            wanted = int(min(max(_USUAL_CHAINS, draws * share), affordable))
+            return chains or (wanted if wanted > 1.5 * run.chains else run.chains), rungs
 
         self._rerun(self._common, *least(self._common, 1 / 8 if self._own else 1))
         while True:
             for run, share in zip(self.runs, self._shares(), strict=True):
-                size = least(run, share)
-                small = size[0] > 1.5 * run.chains or size[1] != run.steps
-                if share > _NEGLIGIBLE and (small or chains not in (None, run.chains)):
-                    self._rerun(run, *size)
-            if self._precise(tolerance) or not self._enlarge(chains is None, steps is None):
-                return
+                if share > _NEGLIGIBLE and least(run, share) != (run.chains, run.steps):
+                    self._rerun(run, *least(run, share))
+                    break
+            else:
+                if self._precise(tolerance) or not self._enlarge(chains is None, steps is None):
+                    return
 
     def estimate(self) -> Estimate:
         """Forward runs tend to fall short and reverse ones to overshoot; the interval has both."""

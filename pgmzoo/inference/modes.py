@@ -117,11 +117,10 @@ def _join_cells(cells: Tensor, count: int) -> Tensor:
         flows = members.T @ moves @ members
         visits = flows.sum(1)
         np.fill_diagonal(flows, 0)
-        # One exit could be noise in assigning states to cells. A group never left nor stayed in
-        # was only entered at the last snapshot.
-        leaks = np.where(visits > 0, (flows.sum(1) - 1) / visits.clip(1), 1)
+        # One exit could be noise in assigning states to cells, and so could a few visits.
+        leaks = np.where(visits >= _SNAPSHOTS // 2, (flows.sum(1) - 1) / visits.clip(1), 1)
         source = leaks.argmax()
         if leaks[source] <= _LEAK:
             return torch.from_numpy(groups).to(cells.device)
-        target = (flows if visits[source] else flows.T)[source].argmax()
+        target = (flows if flows[source].any() else flows.T)[source].argmax()
         groups = np.unique(np.where(groups == source, target, groups), return_inverse=True)[1]

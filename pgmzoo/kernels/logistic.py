@@ -1,5 +1,7 @@
 """The logistic function on lanes, without the library call that would take them one by one."""
 
+from typing import Any
+
 from pgmzoo.kernels.compiler import inlined
 from pgmzoo.kernels.lanes import Lanes, larger, magnitude, nearest_whole, power_of_two
 
@@ -21,7 +23,6 @@ def odds_against(field: Lanes) -> Lanes:
 
 
 @inlined
-def sigmoid(field: Lanes) -> Lanes:
+def sigmoid(field: Lanes) -> Any:
     # The floor keeps products of these means clear of slow subnormal numbers.
-    numerator: Lanes = _exp(larger(field - larger(field, 0), -30.0))
-    return numerator / (odds_against(field) + 1)
+    return _exp(larger(field - larger(field, 0), -30.0)) / (1 + odds_against(field))

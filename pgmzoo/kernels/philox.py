@@ -27,7 +27,7 @@ def _philox(key: np.uint64, *counter: np.uint64) -> tuple[np.uint64, ...]:
 
 @serial
 def fill_random(pairs: Array, key: int, first: int, stream: int, time: int) -> None:
-    """Fill the two uint64 rows of `pairs`, column i from the counter (first + i, stream, time)."""
+    """Fill column i of the two uint64 rows from the counter (first + i, stream, time)."""
     when = np.uint64(time)
     front, back = pairs[0], pairs[1]
     for i in range(len(front)):
