@@ -5,6 +5,7 @@ from importlib import import_module
 import torch
 
 PARTS = ["gibbs", "ais", "epoch", "log_z", "mnist", "uci", "shapes", "coverage", "memory"]
+PARTS += ["sbn_update", "sbn_mnist", "queries"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")

@@ -7,15 +7,21 @@ if TYPE_CHECKING:
     from pgmzoo import inference, plots
     from pgmzoo.core.checks import DivergenceWarning, MixingWarning
     from pgmzoo.core.estimate import Estimate
+    from pgmzoo.core.posterior import Posterior
     from pgmzoo.io.data import read_data
     from pgmzoo.io.models import load
+    from pgmzoo.models.bayes_net import BayesNet
     from pgmzoo.models.rbm import RBM
+    from pgmzoo.models.sbn import SBN
 
 __all__ = [
     "RBM",
+    "SBN",
+    "BayesNet",
     "DivergenceWarning",
     "Estimate",
     "MixingWarning",
+    "Posterior",
     "inference",
     "load",
     "plots",
@@ -25,6 +31,9 @@ __all__ = [
 # Names are imported on first use, so that `pgmzoo --help` need not wait for torch.
 _HOMES = {
     "RBM": "models.rbm",
+    "SBN": "models.sbn",
+    "BayesNet": "models.bayes_net",
+    "Posterior": "core.posterior",
     "DivergenceWarning": "core.checks",
     "Estimate": "core.estimate",
     "MixingWarning": "core.checks",

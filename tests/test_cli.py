@@ -37,6 +37,20 @@ def test_fit_evaluate_and_sample_agree_with_python(run):
     assert run("sample m.safetensors -n 5 --seed 1")[1] == drawn.to_csv(index=False)
 
 
+def test_an_sbn_is_fitted_evaluated_and_sampled(run):
+    assert run("fit sbn rows.csv --hidden 4 2 --method vimco --epochs 5 --seed 0 --out m")[0] == 0
+    sbn = pz.SBN([6, 4, 2]).fit(ROWS, method="vimco", epochs=5, seed=0)
+    printed = json.loads(
+        run("evaluate m rows.csv --method importance --particles 9 --seed 0 --json")[1]
+    )
+    expected = sbn.log_likelihood(ROWS, "importance", particles=9, seed=0)
+    assert (printed["value"], printed["kind"]) == (
+        pytest.approx(expected.value, abs=1e-3),
+        "lower bound",
+    )
+    assert len(run("sample m -n 5")[1].splitlines()) == 6
+
+
 def test_pixels_can_be_rescaled_and_binarized(run):
     assert run("fit rbm pixels.npy --divide-by 255 --hidden 2 --epochs 1 --out m")[0] == 0
     binarized = run("evaluate m pixels.npy --divide-by 255 --binarize threshold")
@@ -54,6 +68,8 @@ def test_pixels_can_be_rescaled_and_binarized(run):
         ("fit rbm rows.csv --out absent/m", "folder does not exist"),
         ("fit rbm rows.csv --hidden -1 --out m", "n_hidden"),
         ("evaluate old.safetensors pixels.npy --divide-by 255", "grey values"),
+        ("fit rbm rows.csv --hidden 4,2 --out m", "one hidden layer"),
+        ("evaluate old.safetensors rows.csv --particles 5", "--particles does not apply"),
         ("evaluate rows.csv rows.csv", "not a model file"),
         ("evaluate old.safetensors old.safetensors", "cannot read"),
         ("sample old.safetensors --out rows.xyz", "cannot tell the format"),

@@ -14,7 +14,7 @@ from pgmzoo.core.randomness import make_generator
 from pgmzoo.inference import contrastive, training
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import CompiledLearner, fastest
-from pgmzoo.models import rbm as rbm_module
+from pgmzoo.models import options as fit_options
 
 ONE_PLAIN_STEP = {"valid": False, "epochs": 1, "centered": False, "weight_decay": 0}
 ONE_PLAIN_STEP |= {"learning_rate": 1.0, "schedule": "constant"}
@@ -198,7 +198,7 @@ def test_the_whole_schedule_fits_into_the_time_limit(monkeypatch):
     ticks = itertools.count()
     clock = SimpleNamespace(monotonic=lambda: next(ticks))
     monkeypatch.setattr(training, "time", clock)
-    monkeypatch.setattr(rbm_module, "time", clock)
+    monkeypatch.setattr(fit_options, "time", clock)
     rbm = pz.RBM(10, 4).fit(noisy_prototypes(50, 10), time_limit=200, seed=0)
     assert 190 < next(ticks) <= 203
     assert rbm.history.fits[0]["stopped"] == "time ran out"

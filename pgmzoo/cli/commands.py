@@ -1,13 +1,17 @@
 """The commands `fit`, `evaluate` and `sample`."""
 
+import inspect
 import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+import pgmzoo
 from pgmzoo.core.checks import check_number
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Columns, Data, as_frame, chunks, is_frame
@@ -15,20 +19,23 @@ from pgmzoo.core.units import toss
 from pgmzoo.io.data import data_format, read_data, write_data
 from pgmzoo.io.models import load
 from pgmzoo.io.tables import write_table
-from pgmzoo.models.rbm import RBM
 
-_FIT_OPTIONS = (
-    "method k epochs batch_size learning_rate weight_decay sparsity_target time_limit seed"
-)
+_FIT_OPTIONS = "method k particles epochs batch_size learning_rate weight_decay sparsity_target time_limit seed"
 
 
 def fit(options: Namespace) -> None:
     check_output(options.out, options.force, options.data, options.valid)
     data = _read(options.data, options)
     valid = _read(options.valid, options) if options.valid else None
-    model = RBM(data.shape[1], options.hidden)
+    hidden = [size for sizes in options.hidden for size in sizes]
+    if options.family == "rbm" and len(hidden) > 1:
+        raise ValueError("an RBM has one hidden layer, so --hidden takes one number")
+    width = data.shape[1]
+    model = (
+        pgmzoo.RBM(width, hidden[0]) if options.family == "rbm" else pgmzoo.SBN([width, *hidden])
+    )
     try:
-        model.fit(data, valid=valid, **{name: vars(options)[name] for name in _FIT_OPTIONS.split()})
+        model.fit(data, valid=valid, **_given(options, model.fit, _FIT_OPTIONS))
     except KeyboardInterrupt:
         if model.history.fits:
             model.save(options.out)
@@ -43,14 +50,9 @@ def fit(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
-    estimate = load(options.model).log_likelihood(
-        _read(options.data, options, grey=False),
-        options.method,
-        chains=options.chains,
-        steps=options.steps,
-        budget=options.budget,
-        seed=options.seed,
-    )
+    model = _load(options.model)
+    given = _given(options, model.log_likelihood, "method particles chains steps budget seed")
+    estimate = model.log_likelihood(_read(options.data, options, grey=False), **given)
     print(json.dumps(estimate.as_dict()) if options.json else f"log-likelihood per row: {estimate}")
 
 
@@ -58,8 +60,8 @@ def sample(options: Namespace) -> None:
     if options.out:
         data_format(options.out)
         check_output(options.out, options.force, options.model)
-    model = load(options.model)
-    rows = model.sample(options.n, method=options.method, budget=options.budget, seed=options.seed)
+    model = _load(options.model)
+    rows = model.sample(options.n, **_given(options, model.sample, "method budget seed"))
     if options.out:
         write_data(options.out, rows)
         print(f"wrote {options.n:,} rows to {options.out}")
@@ -79,6 +81,23 @@ def check_output(path: str, force: bool, *inputs: str | None) -> None:
         raise ValueError(f"{path} exists; add --force to replace it")
     if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise ValueError(f"cannot write {path}: its folder does not exist or is not writable")
+
+
+def _load(path: str) -> Any:
+    model = load(path)
+    if model.family == "bayes-net":
+        raise ValueError(f"{path} is a BayesNet, which only Python can use: pgmzoo.load(path)")
+    return model
+
+
+def _given(options: Namespace, call: Callable[..., Any], names: str) -> dict[str, Any]:
+    """Those of the named options that were set, each of which `call` must take."""
+    given = {name: vars(options)[name] for name in names.split() if vars(options)[name] is not None}
+    if foreign := given.keys() - inspect.signature(call).parameters.keys():
+        raise ValueError(
+            f"--{foreign.pop().replace('_', '-')} does not apply to this kind of model"
+        )
+    return given
 
 
 def _read(path: str, options: Namespace, grey: bool = True) -> Data:

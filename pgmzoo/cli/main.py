@@ -1,6 +1,7 @@
 """Arguments, and errors as one line. Nothing heavy is imported until a command runs."""
 
 import argparse
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -53,26 +54,39 @@ def _parser() -> argparse.ArgumentParser:
     _add_output(demo, "the picture (default: pgmzoo-demo.png, numbered if that exists)")
 
     fit = command("fit", "fit a model to a data file and save it")
-    fit.add_argument("family", choices=["rbm"], type=str.lower, help="the kind of model")
+    fit.add_argument("family", choices=["rbm", "sbn"], type=str.lower, help="the kind of model")
     _add_data(fit, "training rows; values between 0 and 1 are probabilities")
     _add_output(fit, "the model file to write", required=True)
     add = fit.add_argument
-    add("--hidden", type=int, default=64, metavar="N", help="hidden units (default: 64)")
+    add(
+        "--hidden",
+        type=_sizes,
+        nargs="+",
+        default=[[64]],
+        metavar="N",
+        help="hidden units (default: 64); for an SBN, of each layer from the bottom up",
+    )
     add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
-    add("--method", choices=["exact", "cd", "pcd", "pt"], default="pcd", help="(default: pcd)")
+    add(
+        "--method",
+        type=str.lower,
+        help="rbm: exact, cd, pcd (default) or pt; sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco",
+    )
+    add("--particles", type=int, metavar="N", help="an SBN guide's draws per row")
     add("--k", "-k", type=int, metavar="N", help="Gibbs sweeps per update")
     add("--epochs", type=float, metavar="N", help="passes over the data")
     add("--batch-size", type=int, metavar="N", help="rows per update")
     add("--learning-rate", type=float, metavar="RATE", help="the largest step")
     add("--weight-decay", type=float, metavar="DECAY", help="the penalty on squared weights")
-    add("--sparsity-target", type=float, metavar="SHARE", help="mean activity of hidden units")
+    add("--sparsity-target", type=float, metavar="SHARE", help="an RBM's mean hidden activity")
     add("--time-limit", type=float, metavar="SECONDS", help="fit the schedule into this time")
 
     evaluate = command("evaluate", "print a model's mean log-likelihood on a data file")
     evaluate.add_argument("model", help="a model file")
     _add_data(evaluate, "binary rows")
     add = evaluate.add_argument
-    add("--method", choices=["auto", "exact", "ais"], default="auto", help="(default: auto)")
+    add("--method", type=str.lower, help="auto (default), exact or ais; sbn: also elbo, importance")
+    add("--particles", type=int, metavar="N", help="an SBN guide's draws per row")
     add("--chains", type=int, metavar="N", help="fix the number of AIS chains")
     add("--steps", type=int, metavar="N", help="fix the number of AIS rungs")
     add("--budget", type=int, metavar="SWEEPS", help="how long AIS may go on")
@@ -82,10 +96,16 @@ def _parser() -> argparse.ArgumentParser:
     add = sample.add_argument
     add("model", help="a model file")
     add("-n", "--n", "--count", type=int, default=16, help="how many rows (default: 16)")
-    add("--method", choices=["auto", "exact", "tempered"], default="auto", help="(default: auto)")
+    add("--method", type=str.lower, help="rbm: auto (default), exact or tempered")
     add("--budget", type=int, metavar="SWEEPS", help="how long annealing may go on")
     _add_output(sample, "a .csv, .tsv, .amat, .idx or .npy file, or .gz (default: print CSV)")
     return parser
+
+
+def _sizes(text: str) -> list[int]:
+    if not re.fullmatch(r"-?\d+(,\d+)*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of units")
+    return [int(size) for size in text.split(",")]
 
 
 def _add_data(parser: argparse.ArgumentParser, what: str) -> None:

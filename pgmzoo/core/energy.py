@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import torch
@@ -104,9 +104,14 @@ class Energy:
         return [*self.biases.values(), *self.weights.values()]
 
     def double(self) -> Energy:
-        """The same energy, computed in float64."""
-        biases = {layer: bias.double() for layer, bias in self.biases.items()}
-        weights = {pair: weight.double() for pair, weight in self.weights.items()}
+        return self._with_each(Tensor.double)
+
+    def detached(self) -> Energy:
+        return self._with_each(Tensor.detach)
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> Energy:
+        biases = {layer: change(bias) for layer, bias in self.biases.items()}
+        weights = {pair: change(weight) for pair, weight in self.weights.items()}
         return replace(self, biases=biases, weights=weights)
 
 

@@ -1,6 +1,6 @@
 """The result of every likelihood and partition function."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from torch import Tensor
@@ -33,6 +33,17 @@ class Estimate:
     def exact(cls, value: float) -> "Estimate":
         return cls(value, (value, value), "exact", "exact")
 
+    @classmethod
+    def exact_mean(cls, per_row: Tensor) -> "Estimate":
+        return replace(cls.exact(float(per_row.mean())), per_row=per_row)
+
+    def reweighted(self, weights: Tensor) -> "Estimate":
+        """The same likelihood as a weighted mean over the rows."""
+        assert self.per_row is not None
+        value = float(self.per_row @ weights.to(self.per_row) / weights.sum())
+        low, high = (end + value - self.value for end in self.interval)
+        return replace(self, value=value, interval=(low, high))
+
     def as_dict(self) -> dict[str, Any]:
         """Everything but `per_row`, ready for JSON."""
         return {name: item for name, item in vars(self).items() if name != "per_row"}
@@ -47,4 +58,6 @@ class Estimate:
         low, high = self.interval
         text = f"{self.value:.3f} nats, 95% interval [{low:.3f}, {high:.3f}]"
         caveat = "" if self.details.get("agreed", True) else "; forward and reverse runs disagree"
+        if size := self.details.get("effective_sample_size"):
+            caveat = f", effective sample size {size:.1f} of {self.details['particles']}"
         return f"{text} (kind: {self.kind}, method: {self.method}{caveat})"

@@ -2,8 +2,11 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -19,9 +22,24 @@ def make_generator(seed: int | None, device: torch.device | str = "cpu") -> Gene
     return Generator(device).manual_seed(int.from_bytes(digest, "little"))
 
 
+def numpy_generator(seed: int | None) -> np.random.Generator:
+    return np.random.default_rng(make_generator(seed).initial_seed())
+
+
 def draw_key(generator: Generator) -> int:
     """64 random bits, to key a compiled kernel."""
     return int(torch.randint(-(2**63), 2**63 - 1, (), generator=generator, device=generator.device))
+
+
+@contextmanager
+def seeded(generator: Generator) -> Iterator[None]:
+    """Lend Pyro, which draws from torch's global generator, a stream from ours; then restore it."""
+    device = generator.device
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(draw_key(generator))
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index or 0].manual_seed(draw_key(generator))
+        yield
 
 
 def uniform(generator: Generator, *shape: int) -> Tensor:

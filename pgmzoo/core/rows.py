@@ -135,7 +135,7 @@ def _check_binary(rows: Tensor, name: str, columns: Sequence[str | int] | None, 
         return f"{part[row, column].item():g} at row {first_row + row}, column {label}"
 
     first_row = 0
-    for part in chunks(rows):
+    for part in chunks(rows) if rows.numel() else []:
         low, high = part.aminmax()
         if not 0 <= low <= high <= 1:
             if part.isnan().any():

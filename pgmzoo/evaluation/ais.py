@@ -16,7 +16,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pgmzoo.core.estimate import Estimate
+
+TOLERANCE = 0.08  # The width of interval, in nats, at which a run is long enough.
 _SEGMENTS = 16
+_ROUNDING = 1e-3  # Nats that float32 fields may cost.
 
 
 class Annealable(Protocol):
@@ -82,3 +86,27 @@ def log_sum(parts: list[LogMean]) -> LogMean:
     if total == -math.inf:
         return parts[0]
     return LogMean(float(total), math.hypot(*(np.exp(values - total) * errors)))
+
+
+def gap(forward: LogMean, reverse: LogMean) -> float:
+    return 0 if forward.value == reverse.value else abs(forward.value - reverse.value)
+
+
+def agree(forward: LogMean, reverse: LogMean) -> bool:
+    return gap(forward, reverse) <= 2.5 * math.hypot(forward.error, reverse.error) + _ROUNDING
+
+
+def reconcile(forward: LogMean, reverse: LogMean, missed: float = 0.0) -> Estimate:
+    """Forward runs tend to fall short and reverse ones to overshoot; the interval has both.
+
+    `missed` is what both are known to have overlooked, in nats.
+    """
+    agreed = agree(forward, reverse) and missed < 0.02 + forward.error
+    low, high = sorted([forward.value, reverse.value])
+    # Runs that agree are two measurements of one number, and share their errors.
+    errors = forward.error, reverse.error
+    margin = (math.hypot(*errors) if agreed else 2 * max(errors)) + _ROUNDING
+    # A forward run cannot be much too high, so a reverse run far below it is the wrong one.
+    value = (low + high) / 2 if agreed else max(forward.value, (low + high) / 2)
+    details = {"forward": forward.value, "reverse": reverse.value, "agreed": agreed}
+    return Estimate(value, (low - margin, high + margin + missed), "estimate", "ais", None, details)

@@ -10,7 +10,8 @@ from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.rows import chunks
-from pgmzoo.evaluation.partition import TOLERANCE, Annealer, default_budget
+from pgmzoo.evaluation.ais import TOLERANCE
+from pgmzoo.evaluation.partition import Annealer, default_budget
 from pgmzoo.inference import exact
 
 _MOST_STATE = 2**29  # Chains × units.
@@ -52,10 +53,10 @@ def row_scores(energy: Energy, rows: Tensor) -> Tensor:
     return torch.cat([energy.score({"x": part.to(like)}) for part in chunks(rows, width)])
 
 
-def normalised(scores: Tensor, log_z: Estimate, weights: Tensor | None = None) -> Estimate:
+def normalised(scores: Tensor, log_z: Estimate) -> Estimate:
     """The log-likelihood of rows with these scores, with the uncertainty of log Z."""
     scores = scores.double()
-    mean = float(scores.mean() if weights is None else scores @ weights.to(scores) / weights.sum())
+    mean = float(scores.mean())
     return replace(
         log_z,
         value=mean - log_z.value,
@@ -77,6 +78,4 @@ def pseudo_log_likelihood(energy: Energy, rows: Tensor) -> Estimate:
         flipped = normalizer(field.unsqueeze(1) + change.unsqueeze(2) * weight.T)
         gain = change * bias + flipped - normalizer(field).unsqueeze(1)
         totals.append(logsigmoid(-gain).sum(1))
-    per_row = torch.cat(totals)
-    exact_mean = Estimate.exact(float(per_row.mean()))
-    return replace(exact_mean, method="pseudo-likelihood", per_row=per_row)
+    return replace(Estimate.exact_mean(torch.cat(totals)), method="pseudo-likelihood")

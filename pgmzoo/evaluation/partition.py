@@ -6,6 +6,7 @@ if it ends in its own run's region, so the runs add up to an unbiased estimate o
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +14,13 @@ from torch import Generator
 
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.evaluation.ais import LogMean, Schedule, log_mean, log_sum
+from pgmzoo.evaluation.ais import LogMean, Schedule, agree, gap, log_mean, log_sum, reconcile
 from pgmzoo.evaluation.regions import Region, RegionRun, run_region
 from pgmzoo.inference.modes import WILD, survey
 
-TOLERANCE = 0.08  # The width of interval, in nats, at which a run is long enough.
 _USUAL_CHAINS, _MOST_CHAINS = 128, 4096
 _NEGLIGIBLE = 1e-3  # A share of Z that is not worth a longer run.
 _GROWTH = 4
-_ROUNDING = 1e-3  # Nats that float32 fields may cost.
 
 
 def default_budget(energy: Energy) -> int:
@@ -78,31 +77,20 @@ class Annealer:
                     return
 
     def estimate(self) -> Estimate:
-        """Forward runs tend to fall short and reverse ones to overshoot; the interval has both."""
         forward = log_sum([run.forward for run in self.runs])
         reverse = log_sum([run.reverse for run in self.runs])
         if forward.value == -math.inf:
             forward = log_mean(self._common.log_weights)
         missed = self._missed(max(forward.value, reverse.value))
-        agreed = _agree(forward, reverse) and missed < _NEGLIGIBLE + forward.error
-        low, high = sorted([forward.value, reverse.value])
-        # Runs that agree are two measurements of one number, and share their errors.
-        errors = forward.error, reverse.error
-        margin = (math.hypot(*errors) if agreed else 2 * max(errors)) + _ROUNDING
-        # A forward run cannot be much too high, so a reverse run far below it is the wrong one.
-        value = (low + high) / 2 if agreed else max(forward.value, (low + high) / 2)
+        estimate = reconcile(forward, reverse, missed)
         main = self.runs[self._shares().argmax()]
         details = {
-            "forward": forward.value,
-            "reverse": reverse.value,
-            "agreed": agreed,
             "starts": len(self.runs),
             "chains": main.chains,
             "steps": main.steps,
             "sweeps": self._spent,
         }
-        interval = low - margin, high + margin + missed
-        return Estimate(value, interval, "estimate", "ais", None, details)
+        return replace(estimate, details=estimate.details | details)
 
     def _trial(self, region: Region, width: int, sweeps: float) -> RegionRun:
         chains = width * (32 if self._budget > 200_000 else 8)
@@ -141,7 +129,7 @@ class Annealer:
             # If no further run would fit after this one, this one takes what there is.
             growth = room if room < 4 * _GROWTH else _GROWTH
             # Rungs narrow the spread of the weights, but do nothing for chains that end elsewhere.
-            long_enough = run.variance < 1.25 - run.landed and _agree(run.forward, run.reverse)
+            long_enough = run.variance < 1.25 - run.landed and agree(run.forward, run.reverse)
             widen = (
                 long_enough or not more_steps or (run.chains < _USUAL_CHAINS and run.steps >= 256)
             )
@@ -162,7 +150,7 @@ class Annealer:
         found = log_mean(common.log_weights_in(region))
         own_total = log_sum([run.forward for run in self._own.values()])
         total = max(log_mean(common.log_weights).value, own_total.value)
-        if own.variance < 1:
+        if own.variance < max(1, common.variance / 2):
             fair = found.value - 2 * min(found.error, 0.3)
             return own.forward.value > max(fair, total + math.log(_NEGLIGIBLE))
         # A start fitted to a rugged region is too narrow for it, and then finds too little.
@@ -183,7 +171,7 @@ class Annealer:
     def _doubts(self) -> NDArray[np.float64]:
         """How far each run may be moving log Z."""
         pairs = [(run.forward, run.reverse) for run in self.runs]
-        sizes = [1 - math.exp(-_gap(a, b)) + math.hypot(a.error, b.error) for a, b in pairs]
+        sizes = [1 - math.exp(-gap(a, b)) + math.hypot(a.error, b.error) for a, b in pairs]
         doubts = self._shares() * sizes + 1e-12
         doubts[0] += self._missed(log_sum([b for _, b in pairs]).value)
         return doubts
@@ -194,18 +182,9 @@ class Annealer:
         return width < (tolerance if estimate.details["agreed"] else tolerance / 10)
 
 
-def _gap(forward: LogMean, reverse: LogMean) -> float:
-    return 0 if forward.value == reverse.value else abs(forward.value - reverse.value)
-
-
-def _agree(forward: LogMean, reverse: LogMean) -> bool:
-    allowed = 2.5 * math.hypot(forward.error, reverse.error) + _ROUNDING
-    return _gap(forward, reverse) <= allowed
-
-
 def _excess(other: LogMean, counted: LogMean) -> float:
     """The logarithm of the mass by which another estimate clearly exceeds the one that counts."""
     if other.value == -math.inf:
         return -math.inf
-    gap = other.value - counted.value - 2 * math.hypot(min(other.error, 1), min(counted.error, 1))
-    return other.value + math.log1p(-math.exp(-gap)) if gap > 1e-9 else -math.inf
+    lead = other.value - counted.value - 2 * math.hypot(min(other.error, 1), min(counted.error, 1))
+    return other.value + math.log1p(-math.exp(-lead)) if lead > 1e-9 else -math.inf

@@ -71,6 +71,12 @@ class Sample:
         rows = self.rows.index_select(0, chosen.to(self.rows.device)).to(generator.device)
         return toss(rows, generator) if has_grey(rows) else rows
 
+    def scored(self, most: int, generator: Generator) -> "Sample":
+        """At most `most` binary rows that stand for these in a validation score."""
+        if len(self.rows) <= most and not has_grey(self.rows):
+            return self
+        return Sample.of(self.draw(min(most, max(len(self.rows), 1000)), generator))
+
     def mean(self) -> Tensor:
         return (self.weights / self.weights.sum()) @ self.rows
 
@@ -103,5 +109,6 @@ class Batches:
             else:
                 self._waiting = present.repeat(count)
         chosen, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
+        self.places = chosen.view(count, self.size)  # Which rows of the data these are.
         rows = self._rows.index_select(0, chosen).to(self._like).view(count, self.size, -1)
         return toss(rows, self._generator) if self._grey else rows

@@ -28,6 +28,7 @@ _PATIENCE = 3  # Checks, over which the number of updates grows 2.7-fold.
 _FEWEST_TO_STOP = 5000  # Before this a stall may be a saddle, noise, or the weight decay's doing,
 _STEEP = 0.05  # unless the score has fallen by this share.
 _LEVEL = 1e-3  # A relative change below this is none.
+_VAGUE = 0.02  # A relative error past which a score may be set aside.
 _LARGEST = 1e4  # No sound model has a parameter this large.
 
 
@@ -49,6 +50,7 @@ class Plan:
     block: int  # The most updates between two looks at the clock and at the parameters.
     check_gap: int  # The fewest updates between checks.
     early_stopping: bool
+    validated: bool  # Whether checks score held-out rows or training ones.
     progress: bool | None  # None shows a bar on a terminal only.
 
 
@@ -87,6 +89,8 @@ class _Judge:
         self._scores.append(score)
         best = max(self._scores, key=lambda s: s.value - _error(s))
         loss = best.value - score.value - math.hypot(_error(score), _error(best))
+        if _error(score) > 4 * _error(best) + _VAGUE * abs(best.value):
+            return False  # So vague a score says nothing either way, and tends to flatter.
         self._loss = loss / max(abs(best.value), 1)
         self._worse = self._worse + 1 if self._loss > _LEVEL else 0
         return loss <= 0
@@ -121,7 +125,16 @@ def train(
     """
     live = learner.parameters
     average, kept = _copies(live), None
-    record = {**settings, "updates": 0, "kept": 0, "stopped": "it was interrupted"}
+    record = {
+        **settings,
+        "batch_size": int(batches.size),
+        "learning_rate": float(plan.rate),
+        "weight_decay": float(plan.decay(0, 0.0)),
+        "scored_on": "validation" if plan.validated else "training",
+        "updates": 0,
+        "kept": 0,
+        "stopped": "it was interrupted",
+    }
     history.fits.append(record)
     judge, began = _Judge(), time.monotonic()
     update = checked = averaged = 0
@@ -168,7 +181,7 @@ def train(
                     "interval": list(result.interval),
                 }
             )
-            bar.set_postfix_str(f"{settings['scored_on']} log-likelihood {result.value:.2f}")
+            bar.set_postfix_str(f"{record['scored_on']} log-likelihood {result.value:.2f}")
             if not plan.early_stopping:
                 continue
             if judge.accepts(result):

@@ -1,18 +1,43 @@
 """Opening saved models."""
 
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
 from pgmzoo.core.files import PathLike, read_tensors
-from pgmzoo.models.rbm import RBM
 
-_FAMILIES = {family.family: family for family in [RBM]}
+# A family is imported only when it is met, as the directed ones bring in Pyro.
+_FAMILIES = {"rbm": ("rbm", "RBM"), "sbn": ("sbn", "SBN"), "bayes-net": ("bayes_net", "BayesNet")}
 
 
-def load(path: PathLike) -> RBM:
-    """The model that `save` wrote to `path`, on the CPU. Nothing in the file is run."""
+def load(path: PathLike, *, guide: Any = None) -> Any:
+    """The model that `save` wrote to `path`, on the CPU, or the `BayesNet` in a `.bif` file.
+
+    Nothing in a file is run. So an SBN saved with a guide of your own modules needs modules like
+    them as `guide`, which then receive the saved parameters.
+    """
+    if str(path).lower().endswith(".bif"):
+        from pgmzoo.io.bif import parse_bif
+
+        try:
+            return parse_bif(Path(path).read_text("utf-8-sig"))
+        except ValueError as error:
+            raise ValueError(f"cannot read {path}: {error}") from None
     tensors, description = read_tensors(path)
-    family = description.get("family")
+    family, config = description.get("family"), description.get("config")
     if not isinstance(family, str) or family not in _FAMILIES:
         raise ValueError(f"{path} holds a model of the unknown family {family!r}")
+    if isinstance(config, dict) and config.get("guide") == "own":
+        if guide is None:
+            raise ValueError(
+                f"{path} was saved with its owner's guide; pass one like it as `guide`"
+            )
+        config["guide"] = guide
+    elif guide is not None:
+        raise ValueError(f"{path} was not saved with a guide of your own")
+    module, name = _FAMILIES[family]
     try:
-        return _FAMILIES[family].restore(tensors, description)
+        return getattr(import_module(f"pgmzoo.models.{module}"), name).restore(tensors, description)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{path} is damaged: {' '.join(str(error).split())}") from None
+        fault = "is damaged" if guide is None else "is damaged or does not fit this guide"
+        raise ValueError(f"{path} {fault}: {' '.join(str(error).split())}") from None

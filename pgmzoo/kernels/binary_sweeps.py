@@ -23,20 +23,20 @@ from pgmzoo.kernels.compiler import (
 from pgmzoo.kernels.lanes import (
     WIDTH,
     count_bits,
+    lane_sum,
     larger,
     load,
     lowest_bit,
     positive_bits,
     store,
 )
-from pgmzoo.kernels.logistic import odds_against
+from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
 
 _REFRESH = 64  # Sweeps after which drives are summed anew, which bounds their rounding drift.
 _GROUP = 128  # Chains that share one pass over the weights.
-_NEVER_ON = -100.0  # The field of the padding that fills a side's last word.
-_WORDS_PER_LOG = 15  # 15 × 64 factors between 1/2 and 2 cannot overflow a float64.
+NEVER_ON = -100.0  # The field of the padding that fills a side's last word.
 _SHARED_WEIGHTS = 200_000  # From this size on, threads that have no chain of their own help out.
 
 
@@ -64,7 +64,7 @@ class Run(NamedTuple):
 def make_side(weight: Array, bias: Array, base: Array, bits: Array) -> Side:
     """`weight` is (other side's units, units); `bits` is the packed state, and is changed."""
     (chains, words), units = bits.shape, len(bias)
-    padded_base = np.full(words * WIDTH, _NEVER_ON, np.float32)
+    padded_base = np.full(words * WIDTH, NEVER_ON, np.float32)
     tilt = np.zeros(words * WIDTH, np.float32)
     padded_base[:units], tilt[:units] = base, bias - base
     # With nothing seen yet, the first sum of each drive starts afresh.
@@ -93,9 +93,10 @@ def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
 
 
 @inner
-def draw(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
+def draw(
+    base: Array, drive: Array, bits: Array, chains: range, betas: Array, key: int, time: int
+) -> None:
     """Turn each unit on with probability sigmoid(field)."""
-    base, drive, bits = side.base, side.drive, side.bits
     pairs, spare = np.empty((2, len(base) // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
     leading, trailing = pairs.view(np.uint16), spare.view(np.uint16)
     for chain in chains:
@@ -121,7 +122,7 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
     """Add log f_new(kept) − log f_old(kept) to `total`, with the other side summed out."""
     base, drive, bits, tilt = summed.base, summed.drive, kept.bits, kept.tilt
     words = len(summed.tiles)
-    spilled = np.empty(2 * WIDTH, np.float32)
+    spilled = np.empty(WIDTH, np.float32)
     for chain in chains:
         column = chain if len(old) > 1 else 0
         before, after = old[column], new[column]
@@ -133,21 +134,15 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
                 active &= active - 1
         total[chain] += (np.float64(after) - before) * tilted
         # softplus(x) = max(x, 0) + log(1 + exp(−|x|)), and one logarithm serves many units.
-        for first in range(0, words, _WORDS_PER_LOG):
+        for first in range(0, words, WORDS_PER_LOG):
             gains = load(base, 0) * 0
             ratios = gains + 1
-            for unit in range(first * WIDTH, min(first + _WORDS_PER_LOG, words) * WIDTH, WIDTH):
+            for unit in range(first * WIDTH, min(first + WORDS_PER_LOG, words) * WIDTH, WIDTH):
                 start, slope = load(base, unit), load(drive, chain * drive.shape[1] + unit)
                 x, y = start + before * slope, start + after * slope
                 gains = gains + (larger(y, 0) - larger(x, 0))
                 ratios = ratios * ((1 + odds_against(y)) / (1 + odds_against(x)))
-            store(spilled, 0, gains)
-            store(spilled, WIDTH, ratios)
-            gain, ratio = 0.0, 1.0
-            for lane in range(WIDTH):
-                gain += spilled[lane]
-                ratio *= spilled[WIDTH + lane]
-            total[chain] += gain + np.log(ratio)
+            total[chain] += lane_sum(gains) + log_product(ratios, spilled)
 
 
 @parallel
@@ -176,9 +171,9 @@ def run_group(summed: Side, kept: Side, run: Run, chains: range, together: bool 
         if len(run.log_weights):
             _weigh(summed, kept, chains, old, new, run.log_weights)
         if run.move:
-            draw(summed, chains, new, run.key, 2 * time)
+            draw(summed.base, summed.drive, summed.bits, chains, new, run.key, 2 * time)
             catch_up(kept, summed, chains, refresh, together)
-            draw(kept, chains, new, run.key, 2 * time + 1)
+            draw(kept.base, kept.drive, kept.bits, chains, new, run.key, 2 * time + 1)
 
 
 @parallel

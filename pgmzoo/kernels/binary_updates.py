@@ -15,7 +15,7 @@ from numba import prange
 from pgmzoo.kernels.binary_sweeps import Run, Side, catch_up, count_groups, draw, run_group, share
 from pgmzoo.kernels.compiler import Array, as_bool, as_int, inner, parallel
 from pgmzoo.kernels.lanes import WIDTH, lane_sum, load, lowest_bit, store
-from pgmzoo.kernels.logistic import sigmoid
+from pgmzoo.kernels.logistic import odds_against, sigmoid
 from pgmzoo.kernels.row_sums import add_rows
 
 
@@ -46,7 +46,7 @@ def _run_phases(
             x.bits[row, word] = batch[row, word]
     catch_up(h, x, rows, as_bool(True), None)
     if not rule.persistent:
-        draw(h, rows, run.betas[0], run.key, 2 * run.clock)
+        draw(h.base, h.drive, h.bits, rows, run.betas[0], run.key, 2 * run.clock)
         for row in rows:
             for word in range(h.bits.shape[1]):
                 h.bits[len(batch) + row, word] = h.bits[row, word]
@@ -84,7 +84,8 @@ def _update_tile(
     bias = load(h.base, first)
     activity = change = bias * 0
     for row in range(len(weights)):
-        mean = sigmoid(bias + load(h.drive, row * h.drive.shape[1] + first))
+        field = bias + load(h.drive, row * h.drive.shape[1] + first)
+        mean = sigmoid(field, odds_against(field))
         store(residuals, row * WIDTH, mean)
         change = change + weights[row] * mean
         if row == batch - 1:

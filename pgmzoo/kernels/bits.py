@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgmzoo.kernels.compiler import Array, serial
-from pgmzoo.kernels.lanes import WIDTH, load, positive_bits
+from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, positive_bits
 
 
 def words_for(units: int) -> int:
@@ -54,3 +54,19 @@ def count_ones(values: Array) -> int:
         ones += values[index] == 1
         others += values[index] != 0
     return ones if ones == others else -1
+
+
+@serial
+def transpose_bits(bits: Array, kept: Array, units: int) -> Array:
+    """For each unit, the `kept` rows that have it on; and last, all the `kept` rows."""
+    columns = np.zeros((units + 1, (len(bits) + WIDTH - 1) // WIDTH), np.int64)
+    for row in range(len(bits)):
+        if kept[row]:
+            place, mark = row // WIDTH, 1 << (row % WIDTH)
+            columns[units, place] |= mark
+            for word in range(bits.shape[1]):
+                active = bits[row, word]
+                while active:
+                    columns[word * WIDTH + lowest_bit(active), place] |= mark
+                    active &= active - 1
+    return columns

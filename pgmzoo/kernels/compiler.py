@@ -64,3 +64,8 @@ def aligned(*shape: int) -> Array:
     spare = np.empty(size + 16, np.float32)
     skip = -spare.ctypes.data % 64 // 4
     return spare[skip : skip + size].reshape(shape)
+
+
+# glibc hands freed memory back to the system, to be faulted in again at the next update, until it
+# has seen a larger block freed (mallopt(3), on the dynamic M_MMAP_THRESHOLD). This shows it one.
+np.empty(31 * 2**20, np.uint8)

@@ -2,8 +2,12 @@
 
 from typing import Any
 
-from pgmzoo.kernels.compiler import inlined
-from pgmzoo.kernels.lanes import Lanes, larger, magnitude, nearest_whole, power_of_two
+import numpy as np
+
+from pgmzoo.kernels.compiler import Array, inlined
+from pgmzoo.kernels.lanes import WIDTH, Lanes, larger, magnitude, nearest_whole, power_of_two, store
+
+WORDS_PER_LOG = 15  # 15 × 64 factors between 1/2 and 2 cannot overflow a float64.
 
 
 @inlined
@@ -23,6 +27,18 @@ def odds_against(field: Lanes) -> Lanes:
 
 
 @inlined
-def sigmoid(field: Lanes) -> Any:
+def sigmoid(field: Lanes, odds: Lanes) -> Any:
+    """From a field and the odds against it."""
+    sign = 1 - larger(1 - field * 1e30, 0)  # 1 if the field is positive, and otherwise at most 0.
     # The floor keeps products of these means clear of slow subnormal numbers.
-    return _exp(larger(field - larger(field, 0), -30.0)) / (1 + odds_against(field))
+    return larger(larger(odds, 1e-13), sign) / (1 + odds)
+
+
+@inlined
+def log_product(factors: Lanes, spare: Array) -> float:
+    """One logarithm for all lanes, which are multiplied in float64."""
+    store(spare, 0, factors)
+    product = 1.0
+    for lane in range(WIDTH):
+        product *= spare[lane]
+    return np.log(product)

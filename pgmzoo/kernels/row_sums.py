@@ -14,7 +14,8 @@ from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
 _SIGNS = np.array([-1, 1], np.float32)
 _ZEROS = np.zeros(WIDTH, np.float32)
-_NO_BITS = np.zeros((0, 0), np.int64)
+_NONE = np.zeros(0, np.float32)
+_SUMS = 256  # That share one pass over a tile.
 
 
 def empty_totals(sums: int, tiles: int) -> Array:
@@ -60,33 +61,69 @@ def _copy_tile(matrix: Array, transposed: bool, first: int, tile: Array) -> None
             for offset in range(width):
                 tile[row, offset] = matrix[row, np.uint64(first + offset)]
         else:
+            for line in range(5):  # Rows lie too far apart for the processor to foresee.
+                prefetch(matrix, (row + 8) * matrix.shape[1] + first + 16 * line)
             store(tile, row * WIDTH, load(matrix, row * matrix.shape[1] + first))
 
 
 @parallel
-def _cut_and_sum(matrix: Array, transposed: bool, tiles: Array, bits: Array, totals: Array) -> None:
-    for index in prange(len(tiles)):
-        tile = as_int(index)
-        _copy_tile(matrix, transposed, tile * WIDTH, tiles[tile])
-        for n in range(len(bits)):
-            store(totals, n * totals.shape[1] + tile * WIDTH, load(_ZEROS, 0))
-        add_rows(totals, tiles, bits, bits, tile, tile + 1)
+def _cut(matrix: Array, transposed: bool, tiles: Array) -> None:
+    for tile in prange(len(tiles)):
+        _copy_tile(matrix, transposed, as_int(tile) * WIDTH, tiles[tile])
 
 
-def _multiply(bits: Array, matrix: Array) -> tuple[Array, Array]:
-    tiles = aligned(words_for(matrix.shape[1]), len(matrix), WIDTH)
-    totals = empty_totals(len(bits), len(tiles))
-    transposed = not matrix.flags.c_contiguous
-    use_threads()
-    _cut_and_sum(
-        np.ascontiguousarray(matrix.T) if transposed else matrix, transposed, tiles, bits, totals
-    )
-    return tiles, totals
+@inner
+def _multiply_tile(
+    bits: Array, tile: Array, scales: Array, offset: Array, first: int, out: Array
+) -> None:
+    width = min(WIDTH, out.shape[1] - first)
+    for row in range(len(scales)):
+        store(tile, row * WIDTH, scales[row] * load(tile, row * WIDTH))
+    totals = _aligned(_SUMS * WIDTH).reshape(_SUMS, WIDTH)
+    for start in range(0, len(bits), _SUMS):
+        part = bits[start : start + _SUMS]
+        for n in range(len(part)):
+            store(totals, n * WIDTH, load(offset, first))
+        add_rows(totals, tile, part, part, as_int(0), as_int(1))
+        for n in range(len(part)):
+            for line in range(5):
+                prefetch(out, (start + n + 8) * out.shape[1] + first + 16 * line)
+            if width == WIDTH:
+                store(out, (start + n) * out.shape[1] + first, load(totals, n * WIDTH))
+            else:
+                for column in range(width):
+                    out[start + n, np.uint64(first + column)] = totals[n, column]
+
+
+@inner
+def _aligned(size: int) -> Array:
+    spare = np.empty(size + 16, np.float32)
+    skip = -as_int(spare.ctypes.data) % 64 // 4
+    return spare[skip : skip + size]
+
+
+@parallel
+def _multiply(
+    bits: Array, matrix: Array, transposed: bool, scales: Array, offset: Array, out: Array
+) -> None:
+    height = matrix.shape[1 if transposed else 0]
+    for index in prange(len(offset) // WIDTH):
+        tile = _aligned(height * WIDTH).reshape(1, height, WIDTH)
+        _copy_tile(matrix, transposed, as_int(index) * WIDTH, tile[0])
+        _multiply_tile(bits, tile, scales, offset, as_int(index) * WIDTH, out)
+
+
+def _stored(matrix: Array) -> tuple[Array, bool]:
+    """The matrix or its transpose, whichever is contiguous, and whether it is the transpose."""
+    return (matrix, False) if matrix.flags.c_contiguous else (np.ascontiguousarray(matrix.T), True)
 
 
 def cut_tiles(matrix: Array) -> Array:
     """A float32 (rows, columns) matrix as (tiles, rows, 64), padded with zeros."""
-    return _multiply(_NO_BITS, matrix)[0]
+    tiles = aligned(words_for(matrix.shape[1]), len(matrix), WIDTH)
+    use_threads()
+    _cut(*_stored(matrix), tiles)
+    return tiles
 
 
 def join_tiles(tiles: Array, matrix: Array) -> None:
@@ -96,6 +133,11 @@ def join_tiles(tiles: Array, matrix: Array) -> None:
         columns[:] = tile[:, : columns.shape[1]]
 
 
-def bit_product(bits: Array, matrix: Array) -> Array:
-    """Packed rows times a float32 matrix, in time proportional to the bits that are set."""
-    return _multiply(bits, matrix)[1][:, : matrix.shape[1]]
+def bit_product(bits: Array, matrix: Array, scales: Array = _NONE, offset: Array = _NONE) -> Array:
+    """`bits @ (scales[:, None] × matrix) + offset`, in time proportional to the bits that are set."""
+    out = np.empty((len(bits), matrix.shape[1]), np.float32)
+    padded = np.zeros(words_for(matrix.shape[1]) * WIDTH, np.float32)
+    padded[: len(offset)] = offset
+    use_threads()
+    _multiply(bits, *_stored(matrix), scales, padded, out)
+    return out

@@ -1,32 +1,28 @@
 """The restricted Boltzmann machine."""
 
-import time
-from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 from torch.nn import Parameter
 
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Columns, Data, as_frame, as_tensor, chunks, is_frame
+from pgmzoo.core.rows import Data, as_tensor
 from pgmzoo.core.units import units_named
 from pgmzoo.evaluation import likelihood, sampling
 from pgmzoo.inference import contrastive, exact
-from pgmzoo.inference.batches import Sample
-from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.training import Schedule
-from pgmzoo.models import fitting
-from pgmzoo.models.base import Model
-
-_MOST_WEIGHTS = 2**30
-_MOST_DRAWN = 2**31  # Rows × units.
+from pgmzoo.models import energy_fitting
+from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
+from pgmzoo.models.options import Options
 
 
-class RBM(Model):
+class RBM(LayeredModel):
     """A restricted Boltzmann machine (Smolensky 1986), with layers `x` and `h1`:
 
         log p(x, h) = x · visible_bias + h · hidden_bias + x · weight · h − log Z.
@@ -52,12 +48,15 @@ class RBM(Model):
 
     family = "rbm"
     anchors: Tensor
+    _normalizer: Any = None  # The last log Z that `distribution` found.
 
     def __init__(
         self, n_visible: int, n_hidden: int, visible: str = "bernoulli", hidden: str = "bernoulli"
     ) -> None:
-        super().__init__(check_count("n_visible", n_visible, most=_MOST_WEIGHTS))
-        self.n_hidden = check_count("n_hidden", n_hidden, 0, _MOST_WEIGHTS // self.n_visible)
+        n_visible = check_count("n_visible", n_visible, most=MOST_WEIGHTS)
+        n_hidden = check_count("n_hidden", n_hidden, 0, MOST_WEIGHTS // n_visible)
+        super().__init__({"x": n_visible, "h1": n_hidden})
+        self.n_hidden = n_hidden
         self.visible, self.hidden = visible, hidden
         self._units = {"x": units_named(visible), "h1": units_named(hidden)}
         noise = torch.randn(self.n_visible, self.n_hidden, generator=make_generator(0))
@@ -66,7 +65,7 @@ class RBM(Model):
         self.hidden_bias = Parameter(torch.zeros(self.n_hidden))
         # Where the model's chains went from the training data; all zeros before a fit.
         self.register_buffer(
-            "anchors", torch.zeros(fitting.ANCHORS, self.n_visible, dtype=torch.bool)
+            "anchors", torch.zeros(energy_fitting.ANCHORS, self.n_visible, dtype=torch.bool)
         )
 
     @classmethod
@@ -94,11 +93,12 @@ class RBM(Model):
         rbm._check_finite()
         return rbm
 
-    def energy(self) -> Energy:
-        """The model as the algorithms see it. It shares the parameters' memory."""
+    def energy(self, live: bool = False) -> Energy:
+        """The model as the algorithms see it, sharing its memory; a `live` one carries gradients."""
         self._check_finite()
-        biases = {"x": self.visible_bias.detach(), "h1": self.hidden_bias.detach()}
-        return Energy(self._units, biases, {("x", "h1"): self.weight.detach()})
+        biases: State = {"x": self.visible_bias, "h1": self.hidden_bias}
+        energy = Energy(self._units, biases, {("x", "h1"): self.weight})
+        return energy if live else energy.detached()
 
     def fit(
         self,
@@ -149,30 +149,29 @@ class RBM(Model):
             progress: Whether to show a bar; by default, on a terminal only.
             seed: Repeats the fit on one machine and thread count, unless time sets its length.
         """
-        began = time.monotonic()
-        options = fitting.FitOptions(
-            method, k, epochs, batch_size, chains, learning_rate, schedule, centered, weight_decay,
-            sparsity_target, sparsity_cost, early_stopping, time_limit, progress,
-        )  # fmt: skip
+        options = Options(
+            epochs,
+            batch_size,
+            learning_rate,
+            schedule,
+            weight_decay,
+            early_stopping,
+            time_limit,
+            progress,
+        )
+        chosen = energy_fitting.Method(method, k, chains, centered, sparsity_target, sparsity_cost)
         energy, generator = self.energy(), self._generator(seed)
         if method == "exact":
             exact.check_within(energy, contrastive.EXACT_LIMIT, 'method="pcd"')
-        columns = self.columns.named_after(data)
-        train, held = Sample.of(columns.read(data, grey=True), weights), None
-        if valid is None and early_stopping:
-            train, held = train.split()
-        elif valid is not None and valid is not False:
-            held = Sample.of(columns.read(valid, "valid", grey=True))
-
-        self.columns = columns
+        train, held = self._training_data(data, valid, weights, early_stopping)
         if self._untrained():
             energy.biases["x"].copy_(self._units["x"].field_for(train.mean(), train.size))
             # Many hidden units learn better, and flip less often, if most begin switched off.
             energy.biases["h1"].fill_(-2 * self.n_hidden / (self.n_hidden + 100))
         try:
-            fitting.fit_energy(energy, train, held, options, generator, self.history, began)
+            energy_fitting.fit_energy(energy, train, held, chosen, options, generator, self.history)
         finally:
-            self.anchors.copy_(fitting.find_anchors(energy, train, generator)["x"])
+            self.anchors.copy_(energy_fitting.find_anchors(energy, train, generator)["x"])
         return self
 
     def log_partition(
@@ -234,41 +233,46 @@ class RBM(Model):
             budget: As in `log_partition`.
             seed: Repeats the draws on any number of threads.
         """
-        n = check_count("n", n, most=_MOST_DRAWN // (self.n_visible + self.n_hidden))
+        n = self._drawable(n)
         budget = None if budget is None else check_count("budget", budget)
         generator = self._generator(seed)
         rows = sampling.sample(self.energy(), n, self._anchors(), generator, method, budget)
         return self.columns.wrap(rows)
 
-    def gibbs(self, start: Data, *, steps: int = 1, seed: int | None = None) -> Any:
-        """Run one chain from each row of `start`; a step draws `h1` and then `x`.
+    def posterior(
+        self,
+        x: Data,
+        method: str = "exact",
+        *,
+        chains: int = 4,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> Posterior:
+        """The hidden units given binary rows.
 
-        Args:
-            start: Visible rows, or a dict with the layers "x" and "h1". The same form comes back.
-            steps: The number of sweeps.
-            seed: Repeats the chains on any number of threads. Continue a chain with another seed.
+        They are independent, so "exact", "gibbs" and "mean-field" all give the exact answer.
+        `chains` and `draws` are the shape of the draws: 500 a chain, or fewer for very many rows.
         """
-        steps = check_count("steps", steps, most=10**9)
-        layers = dict(start) if isinstance(start, Mapping) else {"x": start}
-        if "x" not in layers or not layers.keys() <= self._units.keys():
-            raise ValueError(f"start must have the layers 'x' and 'h1', not {list(layers)}")
-        state = {"x": self.columns.read(layers["x"], "start").to(self.weight)}
-        if "h1" in layers and self.n_hidden:
-            Columns(self.n_hidden).read(layers["h1"], "start['h1']")
-        state = make_chains(self.energy(), state, self._generator(seed)).sweep(steps).state
-        state["x"] = self.columns.wrap(state["x"], layers["x"])
-        return state if isinstance(start, Mapping) else state["x"]
+        check_choice("method", method, ["auto", "exact", "gibbs", "mean-field"])
+        means = {"h1": self._mean_of("h1", self.columns.read(x))}
+        shape = draws_shape(chains, draws, means["h1"].numel())
+        return Posterior.factorial(method, means, shape, self._generator(seed))
 
-    def transform(self, x: Data, layer: str = "h1") -> Any:
-        """p(h = 1 | x), shape (rows, n_hidden)."""
-        check_choice("layer", layer, ["h1"])
-        means = self._pass(x, ["h1"])
-        names = [f"h1_{unit}" for unit in range(self.n_hidden)]
-        return as_frame(means, names, x.index) if is_frame(x) else means
+    def distribution(self, *, budget: int | None = None) -> Any:
+        """The visible layer as a Pyro distribution, for a `pyro.sample` site, observed or not.
 
-    def reconstruct(self, x: Data) -> Any:
-        """The visible means given the hidden means of `x`, shape (rows, n_visible)."""
-        return self.columns.wrap(self._pass(x, ["h1", "x"]), x)
+        `log_prob` is normalised and has the right gradient, and if this is called inside the
+        program `SVI` trains the weights, unless `requires_grad_(False)` has frozen them. A model
+        too large to enumerate runs AIS after each change of its weights, and for each `sample`; a
+        smaller `budget` makes that quicker.
+        """
+        from pgmzoo.core.sites import module_params
+        from pgmzoo.evaluation.distribution import EnergyDistribution, Normalizer
+
+        module_params(f"rbm-{id(self)}.", self)
+        self._normalizer = self._normalizer or Normalizer([])
+        budget = None if budget is None else check_count("budget", budget)
+        return EnergyDistribution(self.energy(live=True), self._anchors(), self._normalizer, budget)
 
     def extra_repr(self) -> str:
         return f"n_visible={self.n_visible}, n_hidden={self.n_hidden}"
@@ -281,15 +285,17 @@ class RBM(Model):
         biased = self.visible_bias.any() or self.hidden_bias.any()
         return not biased and bool((self.weight.abs() < 7 * self._initial_scale).all())
 
-    def _pass(self, x: Data, layers: list[str]) -> Tensor:
-        """Hand means from the rows through each of `layers` in turn."""
-        energy, results = self.energy(), []
-        for part in chunks(self.columns.read(x, grey=True), self.n_hidden):
-            state = {"x": part.to(self.weight)}
-            for _ in layers:
-                state = energy.means(state)
-            results.append(state[layers[-1]])
-        return torch.cat(results)
+    def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:
+        visible = {"x": state["x"]}
+        if clamped:
+            return {"x": state["x"].clone()} | draw_rest(self.energy(), visible, generator)
+        return make_chains(self.energy(), visible, generator).sweep(steps).state
+
+    def _hidden_means(self, rows: Tensor) -> State:
+        return self.energy().means({"x": rows})
+
+    def _visible_means(self, h1: Tensor) -> Tensor:
+        return self.energy().means({"h1": h1})["x"]
 
     def _anchors(self) -> State | None:
         return {"x": self.anchors.to(self.weight)} if self.anchors.any() else None

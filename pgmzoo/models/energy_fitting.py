@@ -1,9 +1,7 @@
 """From `fit`'s options and the data to a learner, a plan and a score, for any energy model."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Generator
@@ -12,7 +10,6 @@ from pgmzoo.core.checks import check_choice, check_count, check_number
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator
-from pgmzoo.core.rows import has_grey
 from pgmzoo.evaluation import likelihood
 from pgmzoo.evaluation.partition import default_budget
 from pgmzoo.inference import contrastive, exact
@@ -20,8 +17,9 @@ from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.tempering import ParallelTempering
-from pgmzoo.inference.training import SCHEDULES, History, Plan, Schedule, train
+from pgmzoo.inference.training import History, train
 from pgmzoo.models import defaults
+from pgmzoo.models.options import Options
 
 _CENTRE_RATE = 0.01
 _BLOCK_WORK = 1.5e10  # Sweeps × units², for blocks of a few hundredths of a second.
@@ -30,34 +28,22 @@ ANCHORS = 128
 
 
 @dataclass(frozen=True)
-class FitOptions:
-    """The options of `RBM.fit`, which documents them."""
+class Method:
+    """The options that only energy models take; `RBM.fit` documents them."""
 
-    method: str
+    name: str
     k: int | None
-    epochs: float | None
-    batch_size: int | None
     chains: int | None
-    learning_rate: float | None
-    schedule: str | Schedule
     centered: bool
-    weight_decay: float | None
     sparsity_target: float | None
     sparsity_cost: float
-    early_stopping: bool
-    time_limit: float | None
-    progress: bool | None
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, ["exact", "cd", "pcd", "pt"])
-        if not callable(self.schedule):
-            check_choice("schedule", self.schedule, SCHEDULES)
-        for name, most in [("k", 10**6), ("batch_size", math.inf), ("chains", 10**6)]:
+        check_choice("method", self.name, ["exact", "cd", "pcd", "pt"])
+        for name in ["k", "chains"]:
             if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), most=most)
-        for name in ["epochs", "learning_rate", "time_limit", "weight_decay", "sparsity_cost"]:
-            if getattr(self, name) is not None:
-                check_number(name, getattr(self, name), zero=name.endswith(("decay", "cost")))
+                check_count(name, getattr(self, name), most=10**6)
+        check_number("sparsity_cost", self.sparsity_cost, zero=True)
         if self.sparsity_target is not None:
             check_number("sparsity_target", self.sparsity_target, below=1)
 
@@ -66,61 +52,40 @@ def fit_energy(
     energy: Energy,
     data: Sample,
     valid: Sample | None,
-    options: FitOptions,
+    method: Method,
+    options: Options,
     generator: Generator,
     history: History,
-    began: float,
 ) -> None:
     """Train the energy's parameters in place. Without `valid`, checks score the training rows."""
     like = energy.biases["x"]
     batches = Batches(data, options.batch_size or defaults.BATCH, like, generator)
-    batch_size = batches.size
-    chains = (
-        batch_size
-        if options.method == "cd"
-        else options.chains or options.batch_size or defaults.BATCH
-    )
-    k = options.k or defaults.sweeps(energy, options.method)
-    sweeps = max(chains * (k + 1) + batch_size, 100)  # About what an update costs.
+    chains = method.chains or options.batch_size or defaults.BATCH
+    chains = batches.size if method.name == "cd" else chains
+    k = method.k or defaults.sweeps(energy, method.name)
+    sweeps = max(chains * (k + 1) + batches.size, 100)  # About what an update costs.
     drawn = {"x": data.draw(1000, generator).to(like)}
-    rate = options.learning_rate or defaults.rate(drawn["x"])
-    stopping = options.early_stopping and valid is not None
-    decay = defaults.decay(options.weight_decay, drawn["x"], data.size, stopping)
-
     begun = {"x": data.draw(chains, generator).to(like)}
     learner = contrastive.ContrastiveLearner(
         energy,
-        _model_phases(energy, options.method, k, begun, generator),
-        {a: value.mean(0) * options.centered for a, value in (drawn | energy.means(drawn)).items()},
-        _CENTRE_RATE * options.centered,
-        options.sparsity_target or 0.0,
-        options.sparsity_cost if options.sparsity_target else 0.0,
+        _model_phases(energy, method.name, k, begun, generator),
+        {a: value.mean(0) * method.centered for a, value in (drawn | energy.means(drawn)).items()},
+        _CENTRE_RATE * method.centered,
+        method.sparsity_target or 0.0,
+        method.sparsity_cost if method.sparsity_target else 0.0,
     )
-    if options.epochs is not None:
-        updates: float = math.ceil(options.epochs * batches.per_epoch)
-    else:
-        updates = math.inf if options.time_limit else defaults.updates(energy, batches.per_epoch)
-    plan = Plan(
-        rate=rate,
-        schedule=options.schedule if callable(options.schedule) else SCHEDULES[options.schedule],
-        decay=decay,
-        updates=updates,
-        deadline=began + (options.time_limit or math.inf),
+    stopping = options.early_stopping and valid is not None
+    plan = options.plan(
+        batches,
+        validated=valid is not None,
+        rate=defaults.rate(drawn["x"]),
+        decay=defaults.decay(options.weight_decay, drawn["x"], data.size, stopping),
+        updates=defaults.updates(energy, batches.per_epoch),
         block=max(1, min(64, int(_BLOCK_WORK / (sweeps * (energy.size(energy.units) + 150) ** 2)))),
         check_gap=150_000 // sweeps,
-        early_stopping=stopping,
-        progress=options.progress,
     )
-    settings: dict[str, Any] = {
-        "method": options.method,
-        "k": int(k),
-        "batch_size": int(batch_size),
-        "chains": int(chains),
-        "learning_rate": float(rate),
-        "weight_decay": float(decay(0, 0.0)),
-        "scored_on": "training" if valid is None else "validation",
-    }
     score = _scorer(energy, valid or data, drawn, sweeps, generator)
+    settings = {"method": method.name, "k": int(k), "chains": int(chains)}
     train(fastest(learner), batches, score, plan, history, settings)
 
 
@@ -148,16 +113,14 @@ def _scorer(
 ) -> Callable[[int], Estimate]:
     """The log-likelihood of `valid`, for about a tenth of the work of the updates before it."""
     own = make_generator(draw_key(generator), generator.device)
-    if len(valid.rows) > _MOST_SCORED or has_grey(valid.rows):
-        valid = Sample.of(valid.draw(min(_MOST_SCORED, max(len(valid.rows), 1000)), own))
+    valid = valid.scored(_MOST_SCORED, own)
 
     def score(updates: int) -> Estimate:
         budget = max(updates * sweeps_per_update // 10, 4000)
         method = "exact" if exact.work(energy) <= min(2000 * budget, exact.CHEAP) else "ais"
         budget = min(budget, default_budget(energy) // 4)
         log_z = likelihood.log_partition(energy, anchors, own, method, budget=budget)
-        return likelihood.normalised(
-            likelihood.row_scores(energy, valid.rows), log_z, valid.weights
-        )
+        scores = likelihood.row_scores(energy, valid.rows)
+        return likelihood.normalised(scores, log_z).reweighted(valid.weights)
 
     return score

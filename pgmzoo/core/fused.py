@@ -1,0 +1,128 @@
+"""The steps of a sigmoid layer, with gradients: compiled where that pays, and otherwise torch's."""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import softplus
+from torch.overrides import has_torch_function
+
+from pgmzoo.core.products import sparse_bits
+
+_WORTH_COMPILING = 20_000  # Units in all rows.
+_ROUNDED_AWAY = 2.0**-30  # A row with this share of the largest weight cannot change a float32.
+
+
+class Origin(NamedTuple):
+    """What some logits were summed from, so that gradients can go straight to the parameters."""
+
+    bits: Any
+    weight: Tensor
+    bias: Tensor
+
+
+def _compiled(units: int, *tensors: Tensor) -> bool:
+    # Pyro follows dependencies with a tensor subclass, which a kernel would lose.
+    plain = all(t.is_cpu and t.dtype == torch.float32 for t in tensors)
+    return units >= _WORTH_COMPILING and plain and not has_torch_function(tensors)
+
+
+def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin | None]:
+    """`inputs @ weight + bias`, for rows (..., rows, units) and weights that may be drawn too."""
+    if weight.ndim > 2:  # A sampled weight has one batch dimension where the inputs have rows.
+        return inputs @ weight.squeeze(-3) + bias, None
+    fits = _compiled(inputs.numel(), inputs, weight, bias) and not inputs.requires_grad
+    if not fits or (bits := sparse_bits(_rows(inputs), weight.detach())) is None:
+        return inputs @ weight + bias, None
+    return _Affine.apply(bits, weight, bias, inputs.shape[:-1]), Origin(bits, weight, bias)
+
+
+def draw_bits(logits: Tensor) -> Tensor:
+    """Bits with these logits, from torch's global generator as Pyro expects."""
+    logits = logits.detach()
+    if not _compiled(logits.numel(), logits):
+        return torch.bernoulli(logits.sigmoid())
+    from pgmzoo.kernels.bernoulli import draw_rows
+
+    return torch.from_numpy(draw_rows(logits.numpy(), int(torch.randint(2**63 - 1, ()))))
+
+
+def bits_log_prob(logits: Tensor, bits: Tensor, origin: Origin | None = None) -> Tensor:
+    """Σ log p(bit | logit) over the last dimension; the others broadcast."""
+    short, long = sorted([logits.shape, bits.shape], key=lambda s: (math.prod(s), len(s)))
+    repeats = long[-len(short) :] == short  # The kernel broadcasts over leading dimensions only.
+    if not repeats or bits.requires_grad or not _compiled(math.prod(long), logits, bits):
+        return (bits * logits - softplus(logits, threshold=40)).sum(-1)
+    from pgmzoo.kernels.bernoulli import score_rows
+
+    training = torch.is_grad_enabled() and logits.requires_grad
+    totals, errors = score_rows(_rows(logits).numpy(), _rows(bits).numpy(), training)
+    result = torch.from_numpy(totals).view(long[:-1])
+    if not training:
+        return result
+    if origin is not None and logits.shape == long:
+        return _ThroughLayer.apply(result, errors, *origin)
+    return _ThroughLogits.apply(result, errors, logits)
+
+
+def _rows(tensor: Tensor) -> Tensor:
+    return tensor.detach().reshape(-1, tensor.shape[-1]).contiguous()
+
+
+def _delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Tensor, Tensor]:
+    """Σ scale × input × error over the rows, for the weight, and Σ scale × error, for the bias."""
+    from pgmzoo.kernels.bits import transpose_bits
+    from pgmzoo.kernels.row_sums import bit_product
+
+    factors = scales.flatten().contiguous().numpy()
+    kept = ~(abs(factors) <= _ROUNDED_AWAY * abs(factors).max())
+    both = bit_product(transpose_bits(bits, kept, units), errors, factors * kept)
+    return torch.from_numpy(both[:-1]), torch.from_numpy(both[-1])
+
+
+class _Affine(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, bits: Any, weight: Tensor, bias: Tensor, shape: torch.Size) -> Tensor:
+        from pgmzoo.kernels.row_sums import bit_product
+
+        context.inputs = bits, len(weight)
+        sums = bit_product(bits, weight.detach().numpy(), offset=bias.detach().numpy())
+        return torch.from_numpy(sums.reshape(*shape, -1))
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (bits, units), errors = context.inputs, _rows(gradient).numpy()
+        return None, *_delta_rule(bits, units, errors, torch.ones(len(errors))), None
+
+
+class _ThroughLayer(torch.autograd.Function):
+    """Gives log-probabilities their gradient for the parameters; `errors` is that for the logits."""
+
+    @staticmethod
+    def forward(
+        context: Any, result: Tensor, errors: Any, bits: Any, weight: Tensor, bias: Tensor
+    ) -> Tensor:
+        context.inputs = bits, len(weight), errors
+        return result.clone()
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        bits, units, errors = context.inputs
+        return None, None, None, *_delta_rule(bits, units, errors, gradient)
+
+
+class _ThroughLogits(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, result: Tensor, errors: Any, logits: Tensor) -> Tensor:
+        context.errors, context.shape = torch.from_numpy(errors), logits.shape
+        return result.clone()
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        scaled = context.errors * gradient.reshape(-1, 1)
+        return None, None, scaled.view(-1, *context.shape).sum(0)

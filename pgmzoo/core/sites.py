@@ -1,0 +1,98 @@
+"""What our models put into Pyro programs: parameters, and layers of bits."""
+
+import weakref
+from typing import Any, ClassVar
+
+import torch
+from pyro.distributions import TorchDistribution, constraints
+from pyro.poutine.runtime import effectful
+from torch import Size, Tensor
+
+from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits
+
+MOST_ENUMERATED = 20  # Units of one site.
+
+_emit: Any = effectful(lambda _name, value, **_: value, type="param")
+
+
+def param(name: str, parameter: Tensor) -> Tensor:
+    """Show a model's own parameter to Pyro's optimisers, without the global store.
+
+    The store knows parameters by name, so there a second model, or a copy, would take the first
+    one's or overwrite them. `SVI` finds the tensor to update through `unconstrained`.
+    """
+    if not parameter.requires_grad:
+        return parameter
+    view: Any = parameter.view_as(parameter)
+    view.unconstrained = weakref.ref(parameter)
+    return _emit(name, view, name=name, constraint=constraints.real, event_dim=None)
+
+
+def module_params(prefix: str, module: torch.nn.Module) -> None:
+    for name, parameter in module.named_parameters():
+        param(f"{prefix}{name}", parameter)
+
+
+def bit_vectors(units: int, like: Tensor) -> Tensor:
+    """All 2^units rows of bits, the first unit counting fastest."""
+    places = torch.arange(units, device=like.device)
+    return (torch.arange(2**units, device=like.device).unsqueeze(1) >> places & 1).to(like)
+
+
+class BitVectors(TorchDistribution):
+    """A distribution over rows of bits, which Pyro can enumerate if they are short."""
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    support = constraints.independent(constraints.boolean, 1)
+    has_enumerate_support = True
+    like: Tensor  # Gives the type and the device of the rows.
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        (units,) = self.event_shape
+        if units > MOST_ENUMERATED:
+            raise ValueError(
+                f"cannot enumerate a layer of {units} units: the limit is {MOST_ENUMERATED}"
+            )
+        values = bit_vectors(units, self.like).view(-1, *[1] * len(self.batch_shape), units)
+        return values.expand(-1, *self.batch_shape, -1) if expand else values
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> Any:
+        # Only the shape grows, so what the rows share is still computed once.
+        wider = object.__new__(type(self))
+        vars(wider).update(vars(self), _batch_shape=Size(batch_shape))
+        return wider
+
+    def _spread(self, log_prob: Tensor) -> Tensor:
+        if log_prob.shape == self.batch_shape:
+            return log_prob
+        return log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
+
+    def _checked(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return value.to(self.like.dtype)
+
+
+class Bits(BitVectors):
+    """`Bernoulli(logits=logits).to_event(1)`, but faster, and enumerable."""
+
+    def __init__(self, logits: Tensor, origin: Origin | None = None) -> None:
+        self.like, self._origin = logits, origin
+        super().__init__(logits.shape[:-1], logits.shape[-1:])
+
+    @property
+    def logits(self) -> Tensor:
+        return self.like.expand(self.shape())
+
+    @property
+    def mean(self) -> Tensor:
+        return self.like.sigmoid().expand(self.shape())
+
+    probs = mean
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        return draw_bits(self.like.expand(self.shape(Size(sample_shape))))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        result = bits_log_prob(self.like, self._checked(value), self._origin)
+        return self._spread(result)

@@ -1,0 +1,103 @@
+"""An energy's visible layer as a Pyro distribution.
+
+    ∇ log p(x) = ∇ score(x) − E_model[∇ score]
+
+A log Z that is cached, or detached, loses the second term, and training then raises the score of
+everything. So log Z is found anew whenever the parameters have changed, and carries the gradient
+of the mean score of the model's own states.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Size, Tensor
+
+from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.sites import BitVectors
+from pgmzoo.evaluation import likelihood, sampling
+from pgmzoo.inference import exact
+from pgmzoo.inference.contrastive import Phase, statistics
+
+_EXACT_GRADIENT = 2**24  # States × units.
+_DRAWS = 500  # For the gradient of a larger model.
+
+
+@dataclass
+class Normalizer:
+    """The last log Z of a model, and what it was found from."""
+
+    parameters: list[Tensor]
+    budget: int | None = None
+    value: float = 0.0
+
+    def holds_for(self, energy: Energy, budget: int | None) -> bool:
+        now = [parameter.cpu() for parameter in energy.parameters]
+        same = len(now) == len(self.parameters) and all(map(torch.equal, now, self.parameters))
+        return same and budget == self.budget
+
+
+class EnergyDistribution(BitVectors):
+    """The marginal of `x`. `energy` holds the model's own parameters, which may change."""
+
+    def __init__(
+        self,
+        energy: Energy,
+        anchors: State | None,
+        last: Normalizer,
+        budget: int | None,
+    ) -> None:
+        self._energy, self._anchors, self._last, self._budget = energy, anchors, last, budget
+        self.like = energy.biases["x"]
+        super().__init__(Size(), self.like.shape)
+
+    def sample(self, sample_shape: Size = Size()) -> Tensor:  # type: ignore[override]  # noqa: B008
+        shape = self.shape(Size(sample_shape))
+        return self._draw(self._energy.detached(), shape[:-1].numel()).view(shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        energy = self._energy
+        score = energy.double().score({"x": self._checked(value).double()})
+        return self._spread((score - self._log_partition(energy)).to(self.like.dtype))
+
+    def _log_partition(self, energy: Energy) -> Tensor | float:
+        learning = torch.is_grad_enabled() and any(p.requires_grad for p in energy.parameters)
+        if learning and exact.work(energy) <= _EXACT_GRADIENT:
+            return exact.log_partition(energy)
+        fixed, last = energy.detached(), self._last
+        if not last.holds_for(fixed, self._budget):
+            found = likelihood.log_partition(
+                fixed, self._anchors, self._generator(), budget=self._budget
+            )
+            last.parameters = [parameter.cpu().clone() for parameter in fixed.parameters]
+            last.budget, last.value = self._budget, found.value
+        if not learning:
+            return last.value
+        return _WithModelGradient.apply(self, last.value, fixed, *energy.parameters)
+
+    def _draw(self, energy: Energy, count: int) -> Tensor:
+        return sampling.sample(energy, count, self._anchors, self._generator(), budget=self._budget)
+
+    def _generator(self) -> torch.Generator:
+        """Seeded from the global generator, so that `pyro.set_rng_seed` governs it."""
+        return make_generator(int(torch.randint(2**62, ())), self.like.device)
+
+
+class _WithModelGradient(torch.autograd.Function):
+    """log Z, whose gradient is the model's statistics; they are drawn only if it is asked for."""
+
+    @staticmethod
+    def forward(
+        context: Any, owner: EnergyDistribution, value: float, energy: Energy, *parameters: Tensor
+    ) -> Tensor:
+        context.owner, context.energy = owner, energy
+        return parameters[0].new_tensor(value, dtype=torch.float64)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        energy = context.energy
+        drawn = {"x": context.owner._draw(energy, _DRAWS)}
+        moments = statistics(energy, Phase.even(drawn | energy.means(drawn)))
+        parts = [*moments.biases.values(), *moments.weights.values()]
+        return None, None, None, *(gradient.to(part) * part for part in parts)

@@ -1,0 +1,114 @@
+"""log p(x) of a sigmoid belief net by AIS: it is the normalizer of the posterior, row by row."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Generator, Tensor
+
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.randomness import permutation
+from pgmzoo.core.sigmoid_net import SigmoidNet
+from pgmzoo.evaluation.ais import TOLERANCE, LogMean, Schedule, anneal, log_mean, reconcile
+from pgmzoo.inference.directed_gibbs import PosteriorChains, start_from
+
+_CHAINS = 16
+_TRIAL_STEPS = 32
+_USUAL_STEPS = 300  # The rows annealed are as many as the budget allows at this length.
+_MOST_STATE = 2**24  # Chains × rows × units, at a time.
+
+
+def default_budget(net: SigmoidNet) -> int:
+    """Sweeps of one chain, in all."""
+    return int(np.clip(2e11 / net.connections, 2e5, 2e7))
+
+
+def log_likelihood(
+    net: SigmoidNet,
+    rows: Tensor,
+    guide_means: Callable[[Tensor], Tensor],
+    bound: Callable[[], Estimate],
+    chains: int | None,
+    steps: int | None,
+    budget: int,
+    generator: Generator,
+) -> Estimate:
+    """AIS on every row if the budget allows. Else a `bound` on all, and its slack on a subset."""
+    affordable = max(20, budget // (2 * (chains or _CHAINS) * (steps or _USUAL_STEPS)))
+    if len(rows) <= affordable:
+        return _lengthen(net, rows, guide_means(rows), chains, steps, budget, generator)
+    subset = permutation(len(rows), generator)[:affordable].cpu()
+    chosen, per_row = rows[subset], bound().per_row
+    annealed = _lengthen(net, chosen, guide_means(chosen), chains, steps, budget, generator)
+    assert per_row is not None
+    assert annealed.per_row is not None
+    slack = annealed.per_row - per_row[subset]
+    per_row = per_row + slack.mean()
+    per_row[subset] = annealed.per_row
+    value = float(per_row.mean())
+    sampling = 2 * float(slack.std()) * math.sqrt(1 / affordable - 1 / len(rows))
+    below, above = (math.hypot(end - annealed.value, sampling) for end in annealed.interval)
+    details = annealed.details | {"slack": float(slack.mean())}
+    return replace(
+        annealed,
+        value=value,
+        interval=(value - below, value + above),
+        per_row=per_row,
+        details=details,
+    )
+
+
+def _lengthen(
+    net: SigmoidNet,
+    rows: Tensor,
+    means: Tensor,
+    chains: int | None,
+    steps: int | None,
+    budget: int,
+    generator: Generator,
+) -> Estimate:
+    # A few rows can afford many chains, which their errors need to be well estimated.
+    chains = chains or max(_CHAINS, 256 // len(rows))
+    length, schedule, spent = min(steps or _TRIAL_STEPS, _TRIAL_STEPS), Schedule(), 0
+    at_a_time = max(1, _MOST_STATE // (chains * sum(net.sizes.values())))
+    while True:
+        betas = schedule.betas(length)
+        parts = zip(rows.split(at_a_time), means.split(at_a_time), strict=True)
+        runs = [_there_and_back(net, *part, chains, betas, generator) for part in parts]
+        forward, reverse, variances = (np.concatenate(part) for part in zip(*runs, strict=True))
+        cost = 2 * chains * len(rows)
+        spent += cost * length
+        estimate = reconcile(_average(forward), _average(reverse))
+        precise = estimate.details["agreed"] and np.ptp(estimate.interval) < TOLERANCE
+        room = (budget - spent) // cost
+        longer = steps or (room if room < 16 * length else 4 * length)
+        if length == steps or (steps is None and (precise or longer < 1.5 * length)):
+            break
+        length, schedule = longer, schedule.improved(variances.sum(0))
+    middles = (forward[:, 0] + reverse[:, 0]) / 2
+    per_row = torch.from_numpy(middles + estimate.value - middles.mean()).to(means.device)
+    details = {"rows": len(rows), "chains": chains, "steps": length, "sweeps": spent}
+    return replace(estimate, per_row=per_row, details=estimate.details | details)
+
+
+def _there_and_back(
+    net: SigmoidNet, rows: Tensor, means: Tensor, count: int, betas: Tensor, generator: Generator
+) -> tuple[NDArray[np.float64], ...]:
+    """For each row: both directions' estimates and errors, and each segment's variance."""
+    start, hidden = start_from(means, count, generator)
+    chains = PosteriorChains(net, rows, hidden, generator, start)
+    up = anneal(chains, betas).reshape(-1, count, len(rows))
+    # Redrawn by their weights, the chains are near enough to the posterior to return from it.
+    weights = torch.from_numpy(up.sum(0).T).softmax(1).to(generator.device)
+    chosen = torch.multinomial(weights, count, replacement=True, generator=generator).T.cpu()
+    chains.hidden.copy_(chains.hidden[chosen, torch.arange(len(rows))])
+    down = anneal(chains, betas.flip(0)).reshape(up.shape)
+    forward, back = (np.array([log_mean(row) for row in gains.sum(0).T]) for gains in (up, down))
+    return forward, back * [-1, 1], (up.var(1) + down.var(1)[::-1]).T
+
+
+def _average(rows: NDArray[np.float64]) -> LogMean:
+    return LogMean(float(rows[:, 0].mean()), float(np.linalg.norm(rows[:, 1])) / len(rows))

@@ -1,0 +1,57 @@
+"""Questions put to a guide of binary layers, in bounded memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from pyro import poutine
+from pyro.poutine.messenger import Messenger
+from pyro.poutine.util import site_is_subsample
+from torch import Tensor
+
+from pgmzoo.inference.particles import Program, sample_sites, trace_particles
+
+_AT_A_TIME = 2**21  # Particles × rows × units.
+
+
+class _AtMeans(Messenger):
+    def _pyro_sample(self, site: Any) -> None:
+        if not site["is_observed"] and not site_is_subsample(site):
+            site["value"], site["done"] = site["fn"].mean, True
+
+
+def portions(rows: Tensor, particles: int, units: int) -> Iterator[tuple[Tensor, list[int]]]:
+    """Parts of the rows, each with counts of particles that add up to `particles`."""
+    most = max(1, min(particles, _AT_A_TIME // units))
+    counts = [min(most, particles - first) for first in range(0, particles, most)]
+    for part in rows.split(max(1, _AT_A_TIME // (most * units))):
+        yield part, counts
+
+
+@torch.no_grad()
+def propagate(guide: Program, sites: list[str], rows: Tensor) -> Tensor:
+    """The sites' means side by side, with each layer given the means of the one below."""
+    with _AtMeans():
+        nodes = poutine.trace(guide).get_trace(rows).nodes
+    return torch.cat([nodes[site]["value"] for site in sites], dim=-1)
+
+
+@torch.no_grad()
+def draw(guide: Program, sites: list[str], rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`count` draws of the sites side by side, and the sum of their conditional means."""
+    found = sample_sites(trace_particles(guide, count, rows))
+    values = torch.cat([found[site]["value"] for site in sites], dim=-1)
+    return values, torch.cat([found[site]["fn"].mean.sum(0) for site in sites], dim=-1)
+
+
+def sample(
+    guide: Program, sites: list[str], rows: Tensor, count: int, units: int
+) -> tuple[Tensor, Tensor]:
+    """Draws as int8, shape (count, rows, hidden units), and the guide's marginal means."""
+    values, means = [], []
+    for part, counts in portions(rows, count, units):
+        drawn = (draw(guide, sites, part, some) for some in counts)
+        bits, sums = zip(*((value.to(torch.int8), total) for value, total in drawn), strict=True)
+        values.append(torch.cat(bits))
+        means.append(torch.stack(sums).sum(0) / count)
+    return torch.cat(values, dim=1), torch.cat(means)

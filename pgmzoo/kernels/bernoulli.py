@@ -1,0 +1,81 @@
+"""Draws and log-probabilities of rows of independent bits, each in one pass."""
+
+import numpy as np
+from numba import prange
+
+from pgmzoo.kernels.binary_sweeps import NEVER_ON, draw, share
+from pgmzoo.kernels.bits import unpack_bits, words_for
+from pgmzoo.kernels.compiler import Array, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.lanes import WIDTH, lane_sum, larger, load, store
+from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against, sigmoid
+
+
+@parallel
+def _draw_rows(base: Array, fields: Array, bits: Array, ones: Array, key: int, groups: int) -> None:
+    for group in prange(groups):
+        draw(base, fields, bits, share(len(bits), as_int(group), groups), ones, key, as_int(0))
+
+
+def draw_rows(logits: Array, key: int) -> Array:
+    """Zeros and ones, from logits of shape (..., units)."""
+    units = logits.shape[-1]
+    base = np.zeros(words_for(units) * WIDTH, np.float32)
+    base[units:] = NEVER_ON
+    fields = np.empty((*logits.shape[:-1], len(base)), np.float32)
+    fields[..., :units], fields[..., units:] = logits, 0
+    fields = fields.reshape(-1, len(base))
+    bits = np.empty((len(fields), words_for(units)), np.int64)
+    _draw_rows(base, fields, bits, np.ones(1, np.float32), key, use_threads())
+    return unpack_bits(bits, units).reshape(logits.shape)
+
+
+@inner
+def _score_rows(logits: Array, values: Array, rows: range, totals: Array, errors: Array) -> None:
+    units = logits.shape[1]
+    words, whole = (units + WIDTH - 1) // WIDTH, units // WIDTH * WIDTH
+    last = np.zeros((4, WIDTH), np.float32)  # A row's last, partial word: fields, states, errors.
+    last[0] = NEVER_ON
+    spare = last[3]
+    for row in rows:
+        own_logits, own_values = row % len(logits) * units, row % len(values) * units
+        for unit in range(units - whole):
+            last[0, unit] = logits.flat[own_logits + whole + unit]
+            last[1, unit] = values.flat[own_values + whole + unit]
+        total = 0.0
+        for first in range(0, words, WORDS_PER_LOG):
+            linear = load(last, WIDTH) * 0
+            factors = linear + 1
+            for unit in range(first * WIDTH, min(first + WORDS_PER_LOG, words) * WIDTH, WIDTH):
+                if unit < whole:
+                    field, state = load(logits, own_logits + unit), load(values, own_values + unit)
+                else:
+                    field, state = load(last, 0), load(last, WIDTH)
+                odds = odds_against(field)
+                linear = linear + (state * field - larger(field, 0))
+                factors = factors * (1 + odds)
+                if len(errors) and unit < whole:
+                    store(errors, row * units + unit, state - sigmoid(field, odds))
+                elif len(errors):
+                    store(last, 2 * WIDTH, state - sigmoid(field, odds))
+            total += lane_sum(linear) - log_product(factors, spare)
+        totals[row] = total
+        for unit in range(units - whole if len(errors) else 0):
+            errors[row, np.uint64(whole + unit)] = last[2, unit]
+
+
+@parallel
+def _score(logits: Array, values: Array, totals: Array, errors: Array, groups: int) -> None:
+    for group in prange(groups):
+        _score_rows(logits, values, share(len(totals), as_int(group), groups), totals, errors)
+
+
+def score_rows(logits: Array, values: Array, with_errors: bool) -> tuple[Array, Array]:
+    """Each row's log-probability and, if wanted, its gradient: value − sigmoid(logit).
+
+    Both arrays are (rows, units); the one with fewer rows is repeated.
+    """
+    rows = max(len(logits), len(values))
+    totals = np.empty(rows, np.float32)
+    errors = np.empty((rows * with_errors, logits.shape[1]), np.float32)
+    _score(logits, values, totals, errors, use_threads())
+    return totals, errors

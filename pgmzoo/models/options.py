@@ -1,0 +1,63 @@
+"""The options that every model's `fit` takes, and the plan that follows from them."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pgmzoo.core.checks import check_choice, check_count, check_number
+from pgmzoo.inference.batches import Batches
+from pgmzoo.inference.training import SCHEDULES, Plan, Schedule
+
+
+@dataclass(frozen=True)
+class Options:
+    """`RBM.fit` documents them. The clock starts when they are made."""
+
+    epochs: float | None
+    batch_size: int | None
+    learning_rate: float | None
+    schedule: str | Schedule
+    weight_decay: float | None
+    early_stopping: bool
+    time_limit: float | None
+    progress: bool | None
+    began: float = field(default_factory=lambda: time.monotonic())
+
+    def __post_init__(self) -> None:
+        if not callable(self.schedule):
+            check_choice("schedule", self.schedule, SCHEDULES)
+        if self.batch_size is not None:
+            check_count("batch_size", self.batch_size)
+        for name in ["epochs", "learning_rate", "time_limit", "weight_decay"]:
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), zero=name == "weight_decay")
+
+    def plan(
+        self,
+        batches: Batches,
+        *,
+        validated: bool,
+        rate: float,
+        decay: Callable[[int, float], float],
+        updates: float,
+        block: int,
+        check_gap: int,
+    ) -> Plan:
+        """`rate` and `updates` are the model's defaults, which these options may override."""
+        if self.epochs is not None:
+            updates = math.ceil(self.epochs * batches.per_epoch)
+        elif self.time_limit:
+            updates = math.inf
+        return Plan(
+            rate=self.learning_rate or rate,
+            schedule=self.schedule if callable(self.schedule) else SCHEDULES[self.schedule],
+            decay=decay,
+            updates=updates,
+            deadline=self.began + (self.time_limit or math.inf),
+            block=block,
+            check_gap=check_gap,
+            early_stopping=self.early_stopping and validated,
+            validated=validated,
+            progress=self.progress,
+        )

@@ -1,0 +1,83 @@
+"""Recognition networks: the guides of layered directed models."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import pyro
+import torch
+from torch import Generator, Tensor, nn
+
+from pgmzoo.core.checks import check_count
+from pgmzoo.core.fused import affine
+from pgmzoo.core.sites import Bits, module_params
+
+
+def initial_weight(inputs: int, outputs: int, generator: Generator) -> nn.Parameter:
+    scale = 1 / (inputs + outputs) ** 0.5
+    return nn.Parameter(torch.randn(inputs, outputs, generator=generator).mul_(scale))
+
+
+class Perceptron(nn.Module):
+    """From one layer to the next one, through tanh layers if `widths` has more than two."""
+
+    centre: Tensor
+
+    def __init__(self, widths: Sequence[int], generator: Generator) -> None:
+        super().__init__()
+        self.weights = nn.ParameterList(
+            initial_weight(a, b, generator) for a, b in pairwise(widths)
+        )
+        self.biases = nn.ParameterList(torch.zeros(width) for width in widths[1:])
+        self.register_buffer("centre", torch.full((widths[0],), 0.5))
+
+    def forward(self, inputs: Tensor) -> Bits:
+        (weight, bias), *rest = zip(self.weights, self.biases, strict=True)
+        # Centred inputs learn far better. Moving the bias instead keeps them binary, and so fast.
+        outputs, origin = affine(inputs, weight, bias - self.centre @ weight)
+        for weight, bias in rest:
+            outputs, origin = outputs.tanh() @ weight + bias, None
+        return Bits(outputs, origin)
+
+
+class Recognition(nn.Module):
+    """The guide that `SBN`'s argument `guide` describes."""
+
+    def __init__(self, sizes: Sequence[int], guide: Any, generator: Generator) -> None:
+        super().__init__()
+        self.widths: list[int] | None = None  # Known only for a guide that is ours.
+        self.layers, self.program = nn.ModuleList(), None
+        if callable(guide) and not isinstance(guide, nn.ModuleList):
+            self.program = guide
+            return
+        parts = (
+            list(guide)
+            if isinstance(guide, Sequence | nn.ModuleList)
+            else [guide] * (guide is not None)
+        )
+        if not any(isinstance(part, nn.Module) for part in parts):
+            self.widths = [check_count("a width in guide", width, most=2**15) for width in parts]
+            parts = [Perceptron([a, *self.widths, b], generator) for a, b in pairwise(sizes)]
+        elif len(parts) != len(sizes) - 1:
+            raise ValueError(f"guide has {len(parts)} modules for {len(sizes) - 1} hidden layers")
+        self.layers.extend(parts)
+
+    @property
+    def layered(self) -> bool:
+        return self.program is None
+
+    def begin(self, means: list[Tensor], fields: list[Tensor]) -> None:
+        """Centre each layer's input on its mean, and start it at its field. Users' own are left."""
+        for level, layer in enumerate(self.layers):
+            if isinstance(layer, Perceptron):
+                layer.centre.copy_(means[level])
+                layer.biases[-1].detach().copy_(fields[level + 1])
+
+    def declare(self, prefix: str) -> None:
+        module_params(f"{prefix}recognition.", self)
+
+    def forward(self, rows: Tensor, sites: Sequence[str]) -> None:
+        """Sample each layer given the one below."""
+        for site, layer in zip(sites, self.layers, strict=True):
+            above = layer(rows)
+            rows = pyro.sample(site, above if isinstance(above, Bits) else Bits(above))
