@@ -54,7 +54,7 @@ def elbo(sbn, rows):
 
 
 def particle_sets(sbn, rows, count):
-    """For every tuple of `count` hidden states: log q of each, log w of each, and its probability."""
+    """For every tuple of `count` hidden states: their log q and log w, and its probability."""
     log_q = log_guide(sbn, rows)
     tuples = torch.cartesian_prod(*[torch.arange(len(log_q))] * count)
     return log_q[tuples], (log_joint(sbn, rows) - log_q)[tuples], log_q[tuples].sum(1).exp()

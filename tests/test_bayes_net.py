@@ -86,7 +86,7 @@ def test_exact_queries_match_brute_force(seed, zeros, asked, known):
 @pytest.mark.parametrize("seed", range(6))
 def test_gibbs_matches_brute_force_where_tables_have_zeros(seed):
     net = random_net(seed, 7, zeros=0.6)
-    evidence = net.sample(1, seed=0).iloc[0][["v5", "v6"]].to_dict()
+    evidence = net.sample(1, seed=0).iloc[0][["v5", "v6"]]
     joint = brute_force(net, "v1", evidence)
     found = np.array(
         [
@@ -220,3 +220,16 @@ def test_the_sampler_matches_exact_inference_on_asia(data_folder, evidence):
         np.testing.assert_allclose(
             values(net.query(variable, evidence, "gibbs", seed=0)), joint / joint.sum(), atol=0.015
         )
+
+
+def test_gibbs_says_when_it_never_met_a_rare_cause():
+    tables = {"A": [1 - 1e-6, 1e-6], "B": np.eye(2), "E": [[1 - 1e-6, 1e-6], [0, 1]]}
+    with pytest.warns(pz.MixingWarning):
+        pz.BayesNet(tables, {"B": "A", "E": "B"}).query("A", {"E": 1}, "gibbs", seed=0)
+
+
+def test_states_are_saved_whole_or_not_at_all(tmp_path):
+    pz.BayesNet({"a": [0.2, 0.8]}, states={"a": np.array([3, 5])}).save(tmp_path / "net")
+    assert pz.load(tmp_path / "net").query("a") == pytest.approx({3: 0.2, 5: 0.8})
+    with pytest.raises(ValueError, match="text or numbers"):
+        pz.BayesNet({"a": [1]}, states={"a": [(1, 2)]}).save(tmp_path / "net")

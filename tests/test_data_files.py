@@ -61,6 +61,10 @@ def test_tables_with_names(read, text):
     pd.testing.assert_frame_equal(read(text), pd.DataFrame(ROWS, columns=list("abc"), dtype="f4"))
 
 
+def test_a_name_may_hold_a_line_break(read):
+    assert list(read('5" disks\n"owns\na car",b,c\n0,1,1\n1,0,0\n')) == ["owns\na car", "b", "c"]
+
+
 def test_empty_cells_are_missing_not_zero(read):
     expected = [[np.nan, 1, 1], [1, 0, np.nan], [1, np.nan, 0]]
     np.testing.assert_array_equal(read(",1,1\n1,0,\n1,NA,0\n"), expected)
@@ -73,7 +77,10 @@ def test_empty_cells_are_missing_not_zero(read):
         ("a,b\n", "no rows"),
         ("a,b\n0,1\n1,oops\n1,1\n", "'oops' on line 3, column 2"),
         ("0,l,1\n1,0,0\n1,1,0\n", "'l' on line 1, column 2"),
-        ("name,a\nAda,1\nBo,0\n", "'Bo' on line 3, column 1"),
+        ("name,a\nAda,1\nBo,0\n", "'Ada' on line 2, column 1"),
+        ("a,b,c\nyes,no,unknown\nno,maybe,no\nyes,yes,no\n", "'unknown' on line 2"),
+        ("a,b,c\nY,N,Y\n1,0,1\n1,1,0\n", "'Y' on line 2"),
+        ("True,False,unknown\n1,0,1\n1,1,0\n", "'unknown' on line 1"),
         ("0,1\n1,0\n\n1,1,1\n0,0\n", "line 4 has more"),
         ("0,1,1,1,1\n1,0\n1,1\n0,0\n", "line 1 has more"),
         ("a,b\n0,1".encode("utf-16"), "not UTF-8"),

@@ -139,3 +139,9 @@ def test_frames_come_back_as_frames_whatever_their_column_order():
         rbm.log_likelihood(FRAME.rename(columns={"b": "z"}))
     with pytest.raises(ValueError, match="column 'id' that the model lacks"):
         rbm.log_likelihood(FRAME.assign(id=1))
+
+
+def test_columns_of_one_name_keep_their_places():
+    frame = FRAME.set_axis(list("abca"), axis=1)
+    rbm = random_rbm(4, 2).fit(frame, epochs=1, seed=0)
+    pd.testing.assert_frame_equal(rbm.gibbs(frame, clamped=True), frame)

@@ -169,3 +169,20 @@ def test_a_sleep_phase_needs_a_guide_that_looks_at_dreams(guide):
 def test_a_bound_needs_two_particles():
     with pytest.raises(ValueError, match="num_particles"):
         VIMCO(1)
+
+
+@pytest.mark.parametrize("kind", [RWS, VIMCO, NVIL])
+def test_impossible_particles_count_for_nothing_or_are_named(kind):
+    logits = torch.zeros(3, requires_grad=True)
+
+    def program(scores):
+        with pyro.plate("rows", 20):
+            pyro.sample("z", dist.Categorical(logits=scores))
+
+    programs = lambda: program(torch.tensor([0.5, 0.5, 0]).log()), lambda: program(logits)
+    if kind is NVIL:
+        with pytest.raises(ValueError, match="probability 0"):
+            kind(50).loss(*programs)
+    else:
+        assert kind(50).loss_and_grads(*programs) / 20 == pytest.approx(0, abs=0.1)
+        assert logits.grad.isfinite().all()

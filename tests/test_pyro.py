@@ -279,3 +279,28 @@ def test_the_gibbs_kernel_draws_a_posterior_from_a_given_start():
     assert_follows(
         drawn.flatten(0, 1), sbn_oracle.log_joint(sbn, rows[:1])[:, 0].softmax(0).detach().numpy()
     )
+
+
+def test_conditioning_on_rows_is_the_same_as_passing_them():
+    sbn, loss = random_sbn([3, 2]), TraceEnum_ELBO(max_plate_nesting=1)
+    guide = config_enumerate(lambda: sbn.guide(ROWS))
+    found = loss.loss(poutine.condition(sbn.model, {"x": ROWS.bool()}), guide)
+    assert -found == pytest.approx(sbn_oracle.elbo(sbn, ROWS).sum().item(), rel=1e-5)
+    assert poutine.do(sbn.model, {"h1": torch.ones(5, 2, dtype=int)})()["x"].shape == (5, 3)
+    with pytest.raises(ValueError, match="the guide has 8 rows, the model 1"):
+        loss.loss(sbn.model, guide)
+
+
+def test_optimisers_know_the_parameters_by_name():
+    sbn = random_sbn([3, 2])
+    before, optimiser = copy.deepcopy(sbn), Adam(lambda name: {"lr": 0.1 * (name == "biases.0")})
+    SVI(sbn.model, sbn.guide, optimiser, Trace_ELBO()).step(ROWS)
+    assert torch.equal(sbn.weights[0], before.weights[0])
+    assert not torch.equal(sbn.biases[0], before.biases[0])
+    assert optimiser.get_state().keys() == dict(sbn.named_parameters()).keys()
+
+
+def test_the_gibbs_kernel_needs_no_hidden_units():
+    mcmc = MCMC(pz.inference.GibbsKernel(pz.RBM(3, 0)), 5, disable_progbar=True)
+    mcmc.run()
+    assert mcmc.get_samples()["x"].shape == (5, 3)

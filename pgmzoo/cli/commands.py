@@ -20,7 +20,8 @@ from pgmzoo.io.data import data_format, read_data, write_data
 from pgmzoo.io.models import load
 from pgmzoo.io.tables import write_table
 
-_FIT_OPTIONS = "method k particles epochs batch_size learning_rate weight_decay sparsity_target time_limit seed"
+_FIT_OPTIONS = """method k particles epochs batch_size learning_rate weight_decay sparsity_target
+    time_limit seed"""
 
 
 def fit(options: Namespace) -> None:

@@ -70,7 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--method",
         type=str.lower,
-        help="rbm: exact, cd, pcd (default) or pt; sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco",
+        help="rbm: exact, cd, pcd (default) or pt; "
+        "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco",
     )
     add("--particles", type=int, metavar="N", help="an SBN guide's draws per row")
     add("--k", "-k", type=int, metavar="N", help="Gibbs sweeps per update")

@@ -99,7 +99,7 @@ class _Affine(torch.autograd.Function):
 
 
 class _ThroughLayer(torch.autograd.Function):
-    """Gives log-probabilities their gradient for the parameters; `errors` is that for the logits."""
+    """Gives log-probabilities their gradient for the parameters, from that for the logits."""
 
     @staticmethod
     def forward(

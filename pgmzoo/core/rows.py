@@ -87,7 +87,7 @@ class Columns:
             return rows if self.names is None else as_frame(rows, self.names)
         if not is_frame(like):
             return rows
-        if self.names is not None and self._order(like):
+        if self.names not in (None, _names(like)) and self._order(like):
             rows = rows[:, np.argsort(self._order(like))]
         return as_frame(rows, like.columns, like.index)
 

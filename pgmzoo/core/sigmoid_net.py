@@ -14,7 +14,7 @@ def layer_names(count: int) -> list[str]:
 
 @dataclass(frozen=True)
 class SigmoidNet:
-    """p(layer l = 1 | layer l + 1) = sigmoid(layer l + 1 @ weights[l] + biases[l]); layer 0 is x."""
+    """Layer l has the logits (layer l + 1) @ weights[l] + biases[l], and layer 0 is x."""
 
     weights: list[Tensor]
     biases: list[Tensor]

@@ -3,9 +3,10 @@
 import weakref
 from typing import Any, ClassVar
 
+import pyro
 import torch
 from pyro.distributions import TorchDistribution, constraints
-from pyro.poutine.runtime import effectful
+from pyro.poutine.runtime import _PYRO_STACK, effectful
 from torch import Size, Tensor
 
 from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits
@@ -23,6 +24,8 @@ def param(name: str, parameter: Tensor) -> Tensor:
     """
     if not parameter.requires_grad:
         return parameter
+    # Optimisers ask the store for the name, to choose options by it and to save their state.
+    pyro.get_param_store()._param_to_name[parameter] = name
     view: Any = parameter.view_as(parameter)
     view.unconstrained = weakref.ref(parameter)
     return _emit(name, view, name=name, constraint=constraints.real, event_dim=None)
@@ -31,6 +34,16 @@ def param(name: str, parameter: Tensor) -> Tensor:
 def module_params(prefix: str, module: torch.nn.Module) -> None:
     for name, parameter in module.named_parameters():
         param(f"{prefix}{name}", parameter)
+
+
+def supplied_rows(sites: list[str]) -> int | None:
+    """The rows of a value that an enclosing `condition` or `do` holds for one of these sites.
+
+    A plate needs its size before any site inside it is reached.
+    """
+    given = [getattr(handler, "data", None) for handler in _PYRO_STACK]
+    values = [data[s] for data in given if isinstance(data, dict) for s in sites if s in data]
+    return max((value.shape[-2] for value in values if value.ndim >= 2), default=None)
 
 
 def bit_vectors(units: int, like: Tensor) -> Tensor:
@@ -42,7 +55,7 @@ def bit_vectors(units: int, like: Tensor) -> Tensor:
 class BitVectors(TorchDistribution):
     """A distribution over rows of bits, which Pyro can enumerate if they are short."""
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, Any]] = {}
     support = constraints.independent(constraints.boolean, 1)
     has_enumerate_support = True
     like: Tensor  # Gives the type and the device of the rows.
@@ -58,7 +71,7 @@ class BitVectors(TorchDistribution):
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> Any:
         # Only the shape grows, so what the rows share is still computed once.
-        wider = object.__new__(type(self))
+        wider: Any = object.__new__(type(self))
         vars(wider).update(vars(self), _batch_shape=Size(batch_shape))
         return wider
 

@@ -36,8 +36,8 @@ class Network:
         return Network({variable: self.tables[variable] for variable in sorted(found)})
 
     @property
-    def has_zeros(self) -> bool:
-        return not all(table.values.all() for table in self.tables.values())
+    def smallest(self) -> float:
+        return min(table.values.min() for table in self.tables.values())
 
 
 class ImpossibleEvidenceError(ValueError):

@@ -52,7 +52,7 @@ def lower_bound(
     method: str,
     particles: int,
 ) -> Estimate:
-    """The mean of log w ("elbo") or the log of the mean w ("importance"), w = p(x, h) / q(h | x)."""
+    """With w = p(x, h) / q(h | x): mean log w ("elbo"), or log mean w ("importance")."""
     results = []
     for part, counts in portions(rows, particles, units):
         part = part.to(like)

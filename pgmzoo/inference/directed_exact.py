@@ -1,6 +1,7 @@
 """Exact inference in a sigmoid belief net: sum out one layer at a time, from the top."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Generator, Tensor
@@ -19,7 +20,7 @@ LIMIT = 2**26
 
 def work(net: SigmoidNet) -> int:
     visible, *hidden = net.sizes.values()
-    pairs = [2 ** (a + b) for a, b in zip(hidden, hidden[1:], strict=False)]
+    pairs = [2 ** (a + b) for a, b in pairwise(hidden)]
     return max([2 ** hidden[0] * max(visible, hidden[0]), *pairs])
 
 
@@ -39,7 +40,7 @@ class Enumeration:
         self._net = net
         self._states = [bit_vectors(len(bias), bias) for bias in net.biases[1:]]
         self._log_prior = _log_probs(self._states[-1], net.biases[-1].unsqueeze(0)).squeeze(1)
-        self._joints = []  # log p(a layer's state, the state above it), from the bottom up.
+        self._joints: list[Tensor] = []  # log p(a layer's state, the state above it)
         for level in reversed(range(1, len(self._states))):
             fields = net.field(level, self._states[level])
             self._joints.insert(0, _log_probs(self._states[level - 1], fields) + self._log_prior)

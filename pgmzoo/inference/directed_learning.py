@@ -55,6 +55,8 @@ def trained_parameters(model: Program, guide: Program, rows: Tensor) -> list[Ten
     with poutine.trace(param_only=True) as tracer:
         wake(model, guide, 2, rows)
     nodes: Any = tracer.trace.nodes
+    if not nodes:
+        raise ValueError("there is nothing to train: every parameter is frozen")
     return list(dict.fromkeys(site["value"].unconstrained() for site in nodes.values()))
 
 

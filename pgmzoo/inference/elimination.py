@@ -113,7 +113,8 @@ def _plan(
     def cost(v: int) -> int:
         return math.prod(map(sizes.__getitem__, around[v]))
 
-    queue, steps = sorted((cost(v), v) for v in sizes if v not in kept), []
+    queue = sorted((cost(v), v) for v in sizes if v not in kept)
+    steps: list[tuple[set[int], tuple[int, ...], int]] = []
     while queue:
         size, variable = heapq.heappop(queue)
         if variable not in around or size != cost(variable):

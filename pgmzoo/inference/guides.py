@@ -32,7 +32,7 @@ def portions(rows: Tensor, particles: int, units: int) -> Iterator[tuple[Tensor,
 def propagate(guide: Program, sites: list[str], rows: Tensor) -> Tensor:
     """The sites' means side by side, with each layer given the means of the one below."""
     with _AtMeans():
-        nodes = poutine.trace(guide).get_trace(rows).nodes
+        nodes: dict[str, Any] = poutine.trace(guide).get_trace(rows).nodes
     return torch.cat([nodes[site]["value"] for site in sites], dim=-1)
 
 

@@ -57,6 +57,7 @@ class GibbsKernel(MCMCKernel):
             state | self._given if self._given else {a: value[None] for a, value in state.items()}
         )
         moved = self._model.gibbs(rows, steps=self._steps, clamped=bool(self._given), seed=_seed())
+        moved = {layer: value for layer, value in moved.items() if value.numel()}
         if self._given:
             return {layer: value for layer, value in moved.items() if layer != "x"}
         return {layer: value[0] for layer, value in moved.items()}

@@ -17,6 +17,8 @@ from pgmzoo.core.checks import check_count
 from pgmzoo.inference.baselines import Baseline
 from pgmzoo.inference.particles import Particles, Program, sleep, wake
 
+_IMPOSSIBLE = -1e3  # Stands for a log-weight of −∞ in a baseline, which may be anything finite.
+
 
 def bound(log_weights: Tensor) -> Tensor:
     return log_weights.logsumexp(0) - math.log(len(log_weights))
@@ -25,7 +27,7 @@ def bound(log_weights: Tensor) -> Tensor:
 class Objective(ELBO):
     """A loss whose value is minus a lower bound on log p(x), summed over the rows."""
 
-    fewest_particles = 1
+    fewest_particles = 1  # Losses that need more compare particles, and can ignore impossible ones.
 
     def __init__(self, num_particles: int) -> None:
         super().__init__(check_count("num_particles", num_particles, self.fewest_particles))
@@ -37,6 +39,9 @@ class Objective(ELBO):
     def per_row(self, model: Program, guide: Program, *args: Any, **kwargs: Any) -> Tensor:
         """Each row's loss, with the estimator's gradient."""
         awake = wake(model, guide, self.num_particles, *args, **kwargs)
+        impossible = awake.log_p.isneginf()
+        if (impossible.all(0) if self.fewest_particles > 1 else impossible).any():
+            raise ValueError("the bound is −∞: the guide drew what the model gives probability 0")
         value, surrogate = self._terms(
             awake, lambda: sleep(model, guide, self.num_particles, *args, **kwargs)
         )
@@ -93,7 +98,8 @@ class RWS(Objective):
     def _terms(self, awake: Particles, dream: Callable[[], Particles]) -> tuple[Tensor, Tensor]:
         log_p, log_q = awake.log_p, awake.log_q
         log_w = (log_p - log_q).detach()
-        surrogate = (log_w.softmax(0) * (log_p + self.insomnia * log_q)).sum(0)
+        shares = log_w.softmax(0)
+        surrogate = (shares * (log_p + self.insomnia * log_q).where(shares > 0, 0)).sum(0)
         if self.insomnia < 1:
             surrogate = surrogate + (1 - self.insomnia) * dream().log_q.mean(0)
         return bound(log_w), surrogate
@@ -114,7 +120,8 @@ class VIMCO(Objective):
         log_q = awake.log_q
         log_w = awake.log_p - log_q
         value, fixed = bound(log_w), log_w.detach()
-        typical = (fixed.sum(0) - fixed) / (len(fixed) - 1)
+        finite = fixed.nan_to_num(neginf=_IMPOSSIBLE)
+        typical = (finite.sum(0) - finite) / (len(fixed) - 1)
         without = _log_sum_of_others(fixed).logaddexp(typical) - math.log(len(fixed))
         return value, value + ((value.detach() - without) * log_q).sum(0)
 

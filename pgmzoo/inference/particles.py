@@ -112,7 +112,8 @@ def sleep(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any)
 def sample_sites(trace: poutine.Trace) -> dict[str, Site]:
     """The random sites of a trace, each checked to lie in the data plate alone."""
     sites: dict[str, Any] = {}
-    for name, site in trace.nodes.items():
+    nodes: dict[str, Any] = trace.nodes
+    for name, site in nodes.items():
         if (
             site["type"] != "sample"
             or site_is_subsample(site)

@@ -15,7 +15,7 @@ _MOST_SWEEPS = 500
 
 def marginal(network: Network, variable: int, evidence: Evidence) -> NDArray[np.float64]:
     """The variable's factor in a product that is locally closest to the posterior."""
-    if network.has_zeros:
+    if network.smallest == 0:
         warnings.warn(
             "a table has zeros, and independent variables cannot follow a logical rule, so mean "
             'field may be far off; method="exact" and "gibbs" are not affected',

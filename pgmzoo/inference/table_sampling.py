@@ -44,20 +44,22 @@ def marginal(
     chains: int,
     sweeps: int,
     rng: np.random.Generator,
+    exact: NDArray[np.float64] | None,
 ) -> NDArray[np.float64]:
-    """P(variable | evidence), from `sweeps` sweeps after a quarter as many to warm up."""
+    """P(variable | evidence), from `sweeps` sweeps after a quarter as many to warm up.
+
+    No chain can tell that it never met a rare cause, so where `exact` is known it is the check.
+    """
     observed = [network.tables[v] for v in evidence]
     states, worth = _start(network, evidence, observed, chains, rng)
     around = blankets(network, evidence)
     halves = np.zeros((2, chains, network.tables[variable].values.shape[-1]))
-    jumped = np.zeros(chains, bool)
     for sweep in range(-(sweeps // 4), sweeps):
         proposed = ancestral(network, evidence, chains, rng)
         accept = -rng.exponential(size=chains) < log_prob(observed, proposed) - log_prob(
             observed, states
         )
         states = {v: np.where(accept, proposed[v], states[v]) for v in states}
-        jumped |= accept
         for free, blanket in around.items():
             logits = sum(values[tuple(states[v] for v in others)] for others, values in blanket)
             odds = np.exp(logits - np.max(logits, axis=-1, keepdims=True))
@@ -67,15 +69,22 @@ def marginal(
     halves /= halves.sum(-1, keepdims=True)
     change = halves[1] - halves[0]
     drifting = (np.abs(change.mean(0)) > 0.005 + _DRIFT * change.std(0) / np.sqrt(chains)).any()
-    frozen = network.has_zeros or (halves.mean(0).var(0) > 10 * change.var(0) + 1e-3).any()
-    if drifting or (frozen and worth < chains / 4 and jumped.mean() < 0.5):
+    answer = halves.mean((0, 1))
+    if exact is None:
+        frozen = network.smallest == 0 or (halves.mean(0).var(0) > 10 * change.var(0) + 1e-3).any()
+        unmixed = drifting or (frozen and worth < chains / 4)
+    else:
+        unmixed = (
+            np.abs(answer - exact) > 0.01 + _DRIFT * halves.mean(0).std(0) / chains**0.5
+        ).any()
+    if unmixed:
         warnings.warn(
             "the chains have not mixed, as the evidence is unlikely and the tables are sharp; "
             'use method="exact", or more chains and steps',
             MixingWarning,
             stacklevel=3,
         )
-    return halves.mean((0, 1))
+    return answer
 
 
 def _start(

@@ -77,10 +77,9 @@ def _table(child: str, axes: list[list[str]], body: str) -> NDArray[np.float64]:
             ) from None
     table = np.where(np.isnan(table), default, table)
     if np.isnan(table).any():
-        place = np.argwhere(np.isnan(table))[0]
-        raise ValueError(
-            f"the table of {child!r} has no row for {[s[n] for s, n in zip(axes[:-1], place, strict=False)]}"
-        )
+        gap = np.argwhere(np.isnan(table))[0]
+        given = [states[n] for states, n in zip(axes[:-1], gap, strict=False)]
+        raise ValueError(f"the table of {child!r} has no row for {given}")
     # Thirds written as 0.33 are rounding. Anything further off is left for `BayesNet` to refuse.
     sums = table.sum(-1, keepdims=True)
     rounded = np.abs(sums - 1) < min(shape[-1] * 0.5 * 10.0**-decimals, 0.05) - 1e-9

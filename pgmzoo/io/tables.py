@@ -18,7 +18,11 @@ _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
 _LINES_INSPECTED = 200
 _CELLS_AT_A_TIME = 2**22
+_OPEN_QUOTE = re.compile(r'^(?:[^"]*"[^"]*")*(?:[^"]*[,;\t])?"[^"]*\Z')
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+_Line = tuple[int, list[str]]  # Its number and its cells.
 
 
 class _Layout(NamedTuple):
@@ -75,7 +79,12 @@ def write_table(
 
 
 def _find_layout(lines: list[str]) -> _Layout:
-    filled = [(n, line) for n, line in enumerate(lines) if line.strip(' \t\n,;|"')]
+    filled: list[tuple[int, str]] = []
+    for n, line in enumerate(lines):
+        if filled and _OPEN_QUOTE.search(filled[-1][1]):  # A name with a line break in it.
+            filled[-1] = filled[-1][0], filled[-1][1] + line
+        elif line.strip(' \t\n,;|"'):
+            filled.append((n, line))
     if not filled:
         raise ValueError("it has no rows")
     if "\0" in filled[0][1]:
@@ -85,31 +94,43 @@ def _find_layout(lines: list[str]) -> _Layout:
     separator = next((s for s in _SEPARATORS if 2 * sum(s in x for x in later) > len(later)), ",")
     rows = [(n, _cells(line, separator)) for n, line in filled]
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    for place, (n, cells) in enumerate(rows):
-        following = rows[place + 1 : place + 4]
-        # A title may be a bare number, such as a year; a header then follows it.
-        lone = _is_title(cells, width) and any(not _is_data(c, separator) for _, c in following)
-        numbering = (
-            not lone
-            and _numbers_columns(cells, following)
-            and all(_is_title(c, width) for _, c in rows[:place])
-        )
-        if _is_data(cells, separator) and not lone and not numbering:
-            if place == 0 or _is_title(rows[place - 1][1], width):
-                return _Layout(separator, n, None, width)
-            header = rows[place - 1][1]
-            if len(header) == width - 1:  # R leaves the row names without a heading.
-                header = ["", *header]
-            if len(header) < width or any(header[width:]):
-                raise ValueError(f"its header has {len(header)} names, but its rows {width} values")
-            if all(
-                cell in ("0", "1") for cell in header if _number(cell, separator) is not None
-            ) and (2 * sum(cell in ("0", "1") for cell in header) >= width > 2):
-                raise ValueError(_not_a_number(rows[place - 1][0], header, separator))
-            return _Layout(separator, n, header[:width], width)
+    for place, (n, _) in enumerate(rows):
+        if _begins_data(rows, place, width, separator):
+            _check_preamble(rows[:place], width, separator)
+            named = place > 0 and not _is_title(rows[place - 1][1], width)
+            header = _header(rows[place - 1][1], width) if named else None
+            return _Layout(separator, n, header, width)
     if len(rows) == 1:
         raise ValueError("it has a header but no rows")
-    raise ValueError(_not_a_number(*rows[-1 if len(rows) < 3 else 2], separator))
+    _check_preamble(rows, width, separator)
+    raise ValueError("it has no row of numbers")
+
+
+def _begins_data(rows: list[_Line], place: int, width: int, separator: str) -> bool:
+    cells, following = rows[place][1], rows[place + 1 : place + 4]
+    if not _is_data(cells, separator):
+        return False
+    if _is_title(cells, width):  # A title may be a bare number, such as a year, above a header.
+        return all(_is_data(later, separator) for _, later in following)
+    first = all(_is_title(earlier, width) for _, earlier in rows[:place])
+    return not (first and _numbers_columns(cells, following))
+
+
+def _check_preamble(lines: list[_Line], width: int, separator: str) -> None:
+    """Rows of data with a slip in them must not be dropped as titles, or taken for the header."""
+    full = [(n, cells) for n, cells in lines if len(cells) == width and not _is_title(cells, width)]
+    for place, (n, cells) in enumerate(full):
+        bits = sum(_number(cell, separator) in (0, 1) for cell in cells)
+        if not _is_data(cells, separator) and (place > 0 or 2 * bits >= width):
+            raise ValueError(_not_a_number(n, cells, separator))
+
+
+def _header(names: list[str], width: int) -> list[str]:
+    if len(names) == width - 1:  # R leaves the row names without a heading.
+        names = ["", *names]
+    if len(names) < width or any(names[width:]):
+        raise ValueError(f"its header has {len(names)} names, but its rows {width} values")
+    return names[:width]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -142,7 +163,7 @@ def _is_title(cells: list[str], width: int) -> bool:
     return cells[0] != "" and 2 * sum(map(bool, cells)) <= width
 
 
-def _numbers_columns(cells: list[str], below: list[tuple[int, list[str]]]) -> bool:
+def _numbers_columns(cells: list[str], below: list[_Line]) -> bool:
     """Whether a first line is 0, 1, 2, … or 1, 2, 3, …, as where columns had no names."""
     names = cells[1:] if cells[0] == "" else cells
     counting = any(names == [str(first + n) for n in range(len(names))] for first in (0, 1))

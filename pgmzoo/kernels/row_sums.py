@@ -134,7 +134,7 @@ def join_tiles(tiles: Array, matrix: Array) -> None:
 
 
 def bit_product(bits: Array, matrix: Array, scales: Array = _NONE, offset: Array = _NONE) -> Array:
-    """`bits @ (scales[:, None] × matrix) + offset`, in time proportional to the bits that are set."""
+    """`bits @ (scales[:, None] × matrix) + offset`, in time proportional to the set bits."""
     out = np.empty((len(bits), matrix.shape[1]), np.float32)
     padded = np.zeros(words_for(matrix.shape[1]) * WIDTH, np.float32)
     padded[: len(offset)] = offset

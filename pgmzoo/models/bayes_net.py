@@ -19,6 +19,7 @@ from pgmzoo.core.tables import ImpossibleEvidenceError, Network, Table
 from pgmzoo.inference import elimination, table_mean_field, table_sampling
 
 ROUNDING = 2e-3  # How far from 1 a row of a table may sum; it is then rescaled.
+_SHARP = 1e-3  # With a smaller entry, elimination checks the evidence and the sampler if it can.
 _MOST_DRAWN = 2**28  # Rows × variables.
 
 
@@ -67,7 +68,10 @@ class BayesNet(torch.nn.Module):
             ) from None
         self._numbers = {variable: number for number, variable in enumerate(order)}
         arrays = {variable: _as_array(variable, table) for variable, table in tables.items()}
-        self.states = {v: list(states.get(v, range(arrays[v].shape[-1]))) for v in tables}
+        names = {v: states.get(v, range(arrays[v].shape[-1])) for v in tables}
+        self.states = {
+            v: [s.item() if isinstance(s, np.generic) else s for s in names[v]] for v in tables
+        }
         self._network = Network({n: self._table(v, arrays[v]) for v, n in self._numbers.items()})
 
     @property
@@ -95,12 +99,13 @@ class BayesNet(torch.nn.Module):
         """
         check_choice("method", method, ["exact", "gibbs", "mean-field"])
         asked = self._number(variable)
-        known = {self._number(v): self._code(v, state) for v, state in (evidence or {}).items()}
+        known = {self._number(v): self._code(v, state) for v, state in _pairs(evidence)}
         network = self._network.above([asked, *known])
         try:
-            if method != "exact" and network.has_zeros:
+            exact = None
+            if method != "exact" and network.smallest < _SHARP:
                 with suppress(elimination.TooLargeError):
-                    elimination.marginal(network, asked, known)  # Is the evidence possible?
+                    exact = elimination.marginal(network, asked, known)
             if method == "exact":
                 answer = elimination.marginal(network, asked, known)
             elif asked in known:
@@ -109,13 +114,13 @@ class BayesNet(torch.nn.Module):
                 most = _MOST_DRAWN // (50 * len(network.tables))
                 size = check_count("chains", chains, 2, most), check_count("steps", steps, 2)
                 answer = table_sampling.marginal(
-                    network, asked, known, *size, numpy_generator(seed)
+                    network, asked, known, *size, numpy_generator(seed), exact
                 )
             else:
                 answer = table_mean_field.marginal(network, asked, known)
         except ImpossibleEvidenceError:
             raise ValueError(
-                f"the evidence {evidence} is impossible: its probability is zero"
+                f"the evidence {dict(_pairs(evidence))} is impossible: its probability is zero"
             ) from None
         return dict(zip(self.states[variable], answer.tolist(), strict=True))
 
@@ -132,7 +137,7 @@ class BayesNet(torch.nn.Module):
             self._number(v): state
             if isinstance(state, Tensor)
             else torch.tensor(self._code(v, state))
-            for v, state in (evidence or {}).items()
+            for v, state in _pairs(evidence)
         }
         values: dict[int, Tensor] = {}
         for variable, number in self._numbers.items():
@@ -169,6 +174,9 @@ class BayesNet(torch.nn.Module):
 
     def save(self, path: PathLike) -> None:
         """Write the network to a safetensors file, which `pgmzoo.load` opens."""
+        for variable, states in self.states.items():
+            if not all(isinstance(state, str | int | float) for state in states):
+                raise ValueError(f"to be saved, the states of {variable!r} must be text or numbers")
         tensors = {str(n): torch.from_numpy(table) for n, table in enumerate(self.tables.values())}
         config = {"parents": self.parents, "states": self.states, "name": self.name}
         write_tensors(path, tensors, {"family": self.family, "config": config})
@@ -194,7 +202,8 @@ class BayesNet(torch.nn.Module):
 
     def _table(self, variable: str, values: NDArray[np.float64]) -> Table:
         scope = [*self.parents[variable], variable]
-        for what, names in [("parent", scope), ("state", self.states[variable])]:
+        listed: dict[str, Sequence[Hashable]] = {"parent": scope, "state": self.states[variable]}
+        for what, names in listed.items():
             if len(set(names)) < len(names):
                 raise ValueError(f"{variable!r} has the same {what} twice")
         if values.shape != (shape := tuple(len(self.states[v]) for v in scope)):
@@ -212,6 +221,10 @@ class BayesNet(torch.nn.Module):
                 f"the table of {variable!r}{where} sums to {sums[wrong][0]:g}, not to one"
             )
         return Table(tuple(self._numbers[v] for v in scope), values / sums)
+
+
+def _pairs(evidence: Any) -> list[tuple[str, Any]]:
+    return [] if evidence is None else list(evidence.items())  # A row of a frame will do.
 
 
 def _as_array(variable: str, table: Any) -> NDArray[np.float64]:

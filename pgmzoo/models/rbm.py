@@ -94,7 +94,7 @@ class RBM(LayeredModel):
         return rbm
 
     def energy(self, live: bool = False) -> Energy:
-        """The model as the algorithms see it, sharing its memory; a `live` one carries gradients."""
+        """The model as the algorithms see it, sharing its memory; `live` keeps gradients."""
         self._check_finite()
         biases: State = {"x": self.visible_bias, "h1": self.hidden_bias}
         energy = Energy(self._units, biases, {("x", "h1"): self.weight})
@@ -258,18 +258,18 @@ class RBM(LayeredModel):
         shape = draws_shape(chains, draws, means["h1"].numel())
         return Posterior.factorial(method, means, shape, self._generator(seed))
 
-    def distribution(self, *, budget: int | None = None) -> Any:
+    def distribution(self, *, name: str | None = None, budget: int | None = None) -> Any:
         """The visible layer as a Pyro distribution, for a `pyro.sample` site, observed or not.
 
         `log_prob` is normalised and has the right gradient, and if this is called inside the
         program `SVI` trains the weights, unless `requires_grad_(False)` has frozen them. A model
         too large to enumerate runs AIS after each change of its weights, and for each `sample`; a
-        smaller `budget` makes that quicker.
+        smaller `budget` makes that quicker. `name` prefixes the parameters' names.
         """
         from pgmzoo.core.sites import module_params
         from pgmzoo.evaluation.distribution import EnergyDistribution, Normalizer
 
-        module_params(f"rbm-{id(self)}.", self)
+        module_params(f"{name or id(self)}.", self)
         self._normalizer = self._normalizer or Normalizer([])
         budget = None if budget is None else check_count("budget", budget)
         return EnergyDistribution(self.energy(live=True), self._anchors(), self._normalizer, budget)

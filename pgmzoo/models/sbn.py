@@ -24,8 +24,6 @@ from pgmzoo.models.sbn_programs import SBNPrograms
 
 _PARTICLES = {"elbo": 20, "importance": 1000, "ais": 100}
 
-SP = [0.45]
-
 
 class SBN(SBNPrograms):
     """A sigmoid belief net (Neal 1992): layers `x`, `h1`, `h2`, …, each drawn given the next.
@@ -76,7 +74,7 @@ class SBN(SBNPrograms):
     ) -> Self:
         """Train the model and its guide with Adam, and return the model.
 
-        The other options are those of `RBM.fit`; a batch has 100 rows.
+        The other options are those of `RBM.fit`.
 
         Args:
             method: "exact" (small nets), "gibbs" (a posterior chain for each row, and the delta
@@ -221,7 +219,7 @@ class SBN(SBNPrograms):
         """Start near the best independent columns, with most units of a wide layer switched off."""
         net = self.net()
         means = [data.mean().to(net.biases[0])]
-        means += [torch.full_like(b, 0.5 - SP[0] * len(b) / (len(b) + 50)) for b in net.biases[1:]]
+        means += [torch.full_like(b, 0.5 / (1 + len(b) / 40)) for b in net.biases[1:]]
         fields = [Bernoulli().field_for(mean, data.size) for mean in means]
         for level, field in enumerate(fields):
             above = means[level + 1] @ net.weights[level] if level < len(net.weights) else 0

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 _PARTICLES = {"exact": 1, "gibbs": 1, "wake-sleep": 1, "nvil": 1, "rws": 5, "vimco": 5}
 _SWEEPS = 3
-_BATCH = 100
 _MOST_SCORED = 1000  # Validation rows.
 
 
@@ -55,16 +54,16 @@ def fit_sbn(
     generator: Generator,
 ) -> None:
     net, particles = sbn.net(), method.particles or _PARTICLES[method.name]
-    batches = Batches(data, options.batch_size or _BATCH, net.biases[0], generator)
+    batches = Batches(data, options.batch_size or defaults.BATCH, net.biases[0], generator)
     drawn = data.draw(1000, generator).to(net.biases[0])
     cost = batches.size * particles * net.connections + 3e7  # Pyro's own work is the second term.
     stopping = options.early_stopping and valid is not None
     plan = options.plan(
         batches,
         validated=valid is not None,
-        rate=min(0.02, 0.1 / math.sqrt(max(net.sizes.values()))),
+        rate=min(0.02, 0.35 / math.sqrt(max(net.sizes.values()))),
         decay=defaults.decay(options.weight_decay, drawn, 4 * data.size, stopping),
-        updates=int(min(max(4000, 40 * batches.per_epoch), 20_000)),
+        updates=int(min(max(3000, 40 * batches.per_epoch), 20_000)),
         block=max(1, min(8, int(2e9 / cost))),
         check_gap=100,
     )

@@ -1,6 +1,7 @@
 """A sigmoid belief net's parameters, and its Pyro model and guide."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +16,7 @@ from pgmzoo.core.fused import affine
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sigmoid_net import SigmoidNet, layer_names
-from pgmzoo.core.sites import Bits, param
+from pgmzoo.core.sites import Bits, param, supplied_rows
 from pgmzoo.models import priors
 from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
 from pgmzoo.models.recognition import Recognition, initial_weight
@@ -55,7 +56,7 @@ class SBNPrograms(LayeredModel):
         x: Data = None,
         observations: State | None = None,
         *,
-        rows: int = 1,
+        rows: int | None = None,
         data_size: int | None = None,
     ) -> State:
         """The generative program. It returns every layer's value, by the layer's name.
@@ -63,7 +64,8 @@ class SBNPrograms(LayeredModel):
         Args:
             x: Binary rows to observe, shape (rows, n_visible); without them `x` is drawn.
             observations: Values by site that replace `x`, as in a sleep phase.
-            rows: How many rows to draw when there is no `x`.
+            rows: How many rows to draw when there is no `x`: as many as `poutine.condition` or
+                `do` supplies, or else one.
             data_size: The size of the data of which `x` is a mini-batch. It scales the rows
                 against the prior on the weights.
         """
@@ -80,7 +82,7 @@ class SBNPrograms(LayeredModel):
         x: Data = None,
         observations: State | None = None,
         *,
-        rows: int = 1,
+        rows: int | None = None,
         data_size: int | None = None,
     ) -> None:
         """The recognition program, with the arguments of `model`.
@@ -98,7 +100,7 @@ class SBNPrograms(LayeredModel):
         x: Data = None,
         observations: State | None = None,
         *,
-        rows: int = 1,
+        rows: int | None = None,
         data_size: int | None = None,
         weights: list[Tensor] | None = None,
     ) -> State:
@@ -109,12 +111,18 @@ class SBNPrograms(LayeredModel):
         ]
         biases = [param(self.site(f"biases.{n}"), bias) for n, bias in enumerate(self.biases)]
         values: State = {}
-        with self._plate(rows if x is None else x.shape[-2], data_size):
+        if x is None:
+            rows = rows or supplied_rows([self.site(layer) for layer in self.layers])
+        with self._plate((rows or 1) if x is None else x.shape[-2], data_size):
             units = Bits(biases[-1])
             for level, layer in reversed(list(enumerate(self.layers))):
                 values[layer] = pyro.sample(self.site(layer), units, obs=None if level else x)
                 if level:
-                    units = Bits(*affine(values[layer], weights[level - 1], biases[level - 1]))
+                    units = Bits(
+                        *affine(
+                            values[layer].to(biases[0].dtype), weights[level - 1], biases[level - 1]
+                        )
+                    )
         return values
 
     def layers_up(
@@ -157,6 +165,14 @@ class SBNPrograms(LayeredModel):
             x = self.columns.read(x)
         return x.to(self.biases[0])
 
-    def _plate(self, rows: int, data_size: int | None) -> Any:
+    @contextmanager
+    def _plate(self, rows: int, data_size: int | None) -> Iterator[None]:
+        size = rows if data_size is None else check_count("data_size", data_size, rows)
         batch = torch.arange(rows, device=self.biases[0].device)
-        return pyro.plate(self.site("data"), data_size or rows, subsample=batch, dim=-1)
+        with pyro.plate(self.site("data"), size, subsample=batch, dim=-1) as replayed:
+            # Pyro would rescale every site without a word.
+            if replayed is not None and len(replayed) != rows:
+                raise ValueError(
+                    f"the guide has {len(replayed)} rows, the model {rows}; pass rows="
+                )
+            yield
