@@ -11,6 +11,8 @@ from oracle import all_states, noisy_prototypes, random_rbm
 
 import pgmzoo as pz
 from pgmzoo.core.randomness import make_generator
+from pgmzoo.evaluation.balancing import balance
+from pgmzoo.evaluation.partition import Annealer
 from pgmzoo.inference import contrastive, training
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import CompiledLearner, fastest
@@ -255,3 +257,14 @@ def test_the_progress_bar_shows_only_on_a_terminal_or_when_asked(capsys):
     assert capsys.readouterr() == ("", "")
     pz.RBM(5, 2).fit(all_states(5), epochs=5, progress=True)
     assert "100%" in capsys.readouterr().err
+
+
+def test_balancing_gives_separate_modes_their_share_of_the_data():
+    rbm, pattern, _ = oracle.two_modes(100, 10, share=0.02, strength=0.5)
+    rows = oracle.two_modes(100, 10, share=0.7, strength=0.5)[0].sample(2000, seed=0)
+    energy, generator = rbm.energy(), make_generator(0)
+    annealer = Annealer(energy, {"x": rows}, 300_000, generator)
+    annealer.run(None, None, 0.05)
+    balance(energy, annealer, {"x": rows}, generator)
+    share = ((rbm.sample(4000, seed=0).numpy() == pattern).mean(1) > 0.5).mean()
+    assert share == pytest.approx(0.7, abs=0.04)

@@ -20,7 +20,11 @@ def test_the_published_rbm_gets_its_published_scores(data_folder):
 
 @pytest.mark.parametrize(
     ("name", "hidden", "published"),
-    [("uci_binary/dna", 200, 90.15), ("uci_binary/nips", 200, 270.70), ("twenty/nltcs", 32, 6.02)],
+    [
+        ("uci_binary/dna", 200, 90.15),
+        ("uci_binary/mushrooms", 200, 13.17),
+        ("twenty/nltcs", 32, 6.02),
+    ],
 )
 def test_a_bare_fit_is_near_the_published_figure(data_folder, name, hidden, published):
     train, test = (

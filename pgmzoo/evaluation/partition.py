@@ -37,9 +37,9 @@ class Annealer:
         self._energy, self._budget, self._generator = energy, budget, generator
         scouts = int(np.clip(math.sqrt(budget) / 3, 48, 384))
         sweeps = int(np.clip(budget / 8 / scouts, 16, 400))
-        self._atlas = survey(energy, anchors, scouts, sweeps, generator)
+        self.atlas = survey(energy, anchors, scouts, sweeps, generator)
         self._spent = scouts * sweeps
-        modes = range(self._atlas.modes)
+        modes = range(self.atlas.modes)
         self._everywhere = frozenset([WILD, *modes])
         alone = [frozenset([mode]) for mode in modes] if len(modes) > 1 else []
         self._own: dict[Region, RegionRun] = {}
@@ -51,6 +51,13 @@ class Annealer:
     def runs(self) -> list[RegionRun]:
         """The runs that count; their regions cover every mode once."""
         return [self._common, *(self._own[region] for region in self._apart)]
+
+    @property
+    def log_masses(self) -> NDArray[np.float64]:
+        """Each mode's part of log Z, by its own run; zeros before there are any."""
+        return np.array(
+            [own.forward.value for own in self._own.values()] or [0.0] * self.atlas.modes
+        )
 
     def run(self, chains: int | None, steps: int | None, tolerance: float, draws: int = 0) -> None:
         """Enlarge the runs, in whichever of `chains` and `steps` is not given.
@@ -97,12 +104,11 @@ class Annealer:
         return self._anneal(region, chains, int(np.clip(sweeps / 2 / chains, 16, 256)), Schedule())
 
     def _anneal(self, region: Region, chains: int, steps: int, schedule: Schedule) -> RegionRun:
-        guesses = [own.forward.value for own in self._own.values()] or [0.0] * self._atlas.modes
         run = run_region(
             self._energy,
-            self._atlas,
+            self.atlas,
             region,
-            np.clip(guesses, -1e30, None),
+            self.log_masses.clip(-1e30),
             chains,
             steps,
             schedule,

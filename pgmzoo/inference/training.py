@@ -26,7 +26,7 @@ _AVERAGE_SPAN = 0.1  # The average reaches back about this share of the updates 
 _CHECK_GROWTH = 1.4
 _PATIENCE = 3  # Checks, over which the number of updates grows 2.7-fold.
 _FEWEST_TO_STOP = 5000  # Before this a stall may be a saddle, noise, or the weight decay's doing,
-_STEEP = 0.05  # unless the score has fallen by this share.
+_STEEP = 0.15  # unless the score has fallen by this share.
 _LEVEL = 1e-3  # A relative change below this is none.
 _VAGUE = 0.02  # A relative error past which a score may be set aside.
 _LARGEST = 1e4  # No sound model has a parameter this large.
@@ -121,7 +121,7 @@ def train(
     """Train, and leave in the learner's parameters the running average that validated best.
 
     `score(updates)` rates the parameters as they stand, at a cost in proportion to the `updates`
-    made since it was last called.
+    made since it was last called. It may improve them; that changes what is kept, not the run.
     """
     live = learner.parameters
     average, kept = _copies(live), None
@@ -167,9 +167,10 @@ def train(
             present = _copies(live)
             _assign(live, average)
             result = score(update - checked)
+            scored = _copies(live)
             _assign(live, present)
             checked, seconds = update, time.monotonic() - began
-            reserve = 2 * (seconds - elapsed)  # For the last check and what follows it.
+            reserve = 2.5 * (seconds - elapsed)  # For the last check and what follows it.
             history.checks.append(
                 {
                     "fit": len(history.fits) - 1,
@@ -185,7 +186,7 @@ def train(
             if not plan.early_stopping:
                 continue
             if judge.accepts(result):
-                kept, record["kept"] = _copies(average), update
+                kept, record["kept"] = scored, update
             if done < 1 and (verdict := judge.verdict(update)):
                 record["stopped"] = verdict
                 break

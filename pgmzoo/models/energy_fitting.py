@@ -1,6 +1,5 @@
 """From `fit`'s options and the data to a learner, a plan and a score, for any energy model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -8,11 +7,8 @@ from torch import Generator
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
 from pgmzoo.core.energy import Energy, State
-from pgmzoo.core.estimate import Estimate
-from pgmzoo.core.randomness import draw_key, make_generator
-from pgmzoo.evaluation import likelihood
-from pgmzoo.evaluation.partition import default_budget
-from pgmzoo.inference import contrastive, exact
+from pgmzoo.evaluation.monitor import Monitor
+from pgmzoo.inference import contrastive
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.gibbs import draw_rest, make_chains
@@ -23,7 +19,6 @@ from pgmzoo.models.options import Options
 
 _CENTRE_RATE = 0.01
 _BLOCK_WORK = 1.5e10  # Sweeps × units², for blocks of a few hundredths of a second.
-_MOST_SCORED = 5000  # Validation rows.
 ANCHORS = 128
 
 
@@ -84,7 +79,8 @@ def fit_energy(
         block=max(1, min(64, int(_BLOCK_WORK / (sweeps * (energy.size(energy.units) + 150) ** 2)))),
         check_gap=150_000 // sweeps,
     )
-    score = _scorer(energy, valid or data, drawn, sweeps, generator)
+    balancing = stopping and method.name != "exact"
+    score = Monitor(energy, valid or data, drawn, sweeps, balancing, generator)
     settings = {"method": method.name, "k": int(k), "chains": int(chains)}
     train(fastest(learner), batches, score, plan, history, settings)
 
@@ -106,21 +102,3 @@ def _model_phases(
         return contrastive.PersistentChains(k, draw_rest(energy, begun, generator), generator)
     betas = torch.linspace(0, 1, contrastive.RUNGS).to(begun["x"]).sqrt()
     return contrastive.TemperedChains(k, ParallelTempering(begun, betas, generator))
-
-
-def _scorer(
-    energy: Energy, valid: Sample, anchors: State, sweeps_per_update: int, generator: Generator
-) -> Callable[[int], Estimate]:
-    """The log-likelihood of `valid`, for about a tenth of the work of the updates before it."""
-    own = make_generator(draw_key(generator), generator.device)
-    valid = valid.scored(_MOST_SCORED, own)
-
-    def score(updates: int) -> Estimate:
-        budget = max(updates * sweeps_per_update // 10, 4000)
-        method = "exact" if exact.work(energy) <= min(2000 * budget, exact.CHEAP) else "ais"
-        budget = min(budget, default_budget(energy) // 4)
-        log_z = likelihood.log_partition(energy, anchors, own, method, budget=budget)
-        scores = likelihood.row_scores(energy, valid.rows)
-        return likelihood.normalised(scores, log_z).reweighted(valid.weights)
-
-    return score

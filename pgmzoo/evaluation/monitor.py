@@ -1,0 +1,72 @@
+"""The validation likelihood of an energy during training, at a bounded cost."""
+
+import math
+
+from torch import Generator
+
+from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.randomness import draw_key, make_generator
+from pgmzoo.evaluation import likelihood
+from pgmzoo.evaluation.ais import TOLERANCE
+from pgmzoo.evaluation.balancing import balance
+from pgmzoo.evaluation.partition import Annealer, default_budget
+from pgmzoo.inference import exact
+from pgmzoo.inference.batches import Sample
+
+_MOST_SCORED = 5000  # Rows.
+
+
+class Monitor:
+    """Scores `valid`, for about a tenth of the work of the updates since it last did.
+
+    `data` are some training rows. With `balancing`, a model that has separate modes is left
+    balanced if that scores better.
+    """
+
+    def __init__(
+        self,
+        energy: Energy,
+        valid: Sample,
+        data: State,
+        sweeps_per_update: int,
+        balancing: bool,
+        generator: Generator,
+    ) -> None:
+        self._generator = make_generator(draw_key(generator), generator.device)
+        self._energy, self._valid = energy, valid.scored(_MOST_SCORED, self._generator)
+        self._data, self._sweeps, self._balancing = data, sweeps_per_update, balancing
+        self._best = -math.inf  # Of the scores before balancing.
+
+    def __call__(self, updates: int) -> Estimate:
+        budget = min(max(updates * self._sweeps // 10, 4000), default_budget(self._energy) // 4)
+        result, annealer = self._score(budget)
+        self._best = max(self._best, result.value)
+        if not self._balancing or (annealer is None and result.value == self._best):
+            return result
+        annealer = annealer or self._anneal(budget)
+        if len(annealer.runs) < 3:  # The common run, and at least two modes apart.
+            return result
+        before = [parameter.clone() for parameter in self._energy.parameters]
+        balance(self._energy, annealer, self._data, self._generator)
+        balanced, _ = self._score(budget)
+        if balanced.interval[0] > result.interval[0]:
+            return balanced
+        for parameter, old in zip(self._energy.parameters, before, strict=True):
+            parameter.copy_(old)
+        return result
+
+    def _score(self, budget: int) -> tuple[Estimate, Annealer | None]:
+        energy, annealer = self._energy, None
+        if exact.work(energy) <= min(2000 * budget, exact.CHEAP):
+            log_z = Estimate.exact(float(exact.log_partition(energy)))
+        else:
+            annealer = self._anneal(budget)
+            log_z = annealer.estimate()
+        scores = likelihood.row_scores(energy, self._valid.rows)
+        return likelihood.normalised(scores, log_z).reweighted(self._valid.weights), annealer
+
+    def _anneal(self, budget: int) -> Annealer:
+        annealer = Annealer(self._energy, self._data, budget, self._generator)
+        annealer.run(None, None, TOLERANCE)
+        return annealer
