@@ -13,14 +13,18 @@ from pgmzoo.evaluation.partition import Annealer
 from pgmzoo.inference.gibbs import make_chains
 from pgmzoo.inference.modes import WILD
 
+_ROUGH = 2.0  # A variance of log-weights past which a mode's weight is not to be trusted.
 _RIDGE = 3.0  # Keeps modes that are much alike from being forced apart.
 
 
-def balance(energy: Energy, annealer: Annealer, data: State, generator: Generator) -> None:
-    """Change the weights and biases in place, by what `annealer` found for them."""
+def balance(energy: Energy, annealer: Annealer, data: State, generator: Generator) -> bool:
+    """Change the weights and biases in place, if most of the data lies in well-measured modes."""
     atlas, log_masses = annealer.atlas, torch.from_numpy(annealer.log_masses)
     places = atlas.locate(make_chains(energy, data, generator).sweep(5).state).cpu()
     counts = places[places != WILD].bincount(minlength=atlas.modes).double()
+    separate = [min(run.region) for run in annealer.runs[1:] if run.variance < _ROUGH]
+    if len(separate) < 2 or counts[separate].sum() < len(places) / 2:
+        return False
     shares = (counts + 0.2) / (counts + 0.2).sum()
     wanted = (shares.log() - log_masses.log_softmax(0)).clamp(-10, 10)
     # A mode with no data needs changing only if it is too heavy.
@@ -40,3 +44,4 @@ def balance(energy: Energy, annealer: Annealer, data: State, generator: Generato
         weight += change
         energy.biases[a] -= change @ centres[b]
         energy.biases[b] -= centres[a] @ change
+    return True

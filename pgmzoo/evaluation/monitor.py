@@ -44,11 +44,9 @@ class Monitor:
         self._best = max(self._best, result.value)
         if not self._balancing or (annealer is None and result.value == self._best):
             return result
-        annealer = annealer or self._anneal(budget)
-        if len(annealer.runs) < 3:  # The common run, and at least two modes apart.
-            return result
         before = [parameter.clone() for parameter in self._energy.parameters]
-        balance(self._energy, annealer, self._data, self._generator)
+        if not balance(self._energy, annealer or self._anneal(budget), self._data, self._generator):
+            return result
         balanced, _ = self._score(budget)
         if balanced.interval[0] > result.interval[0]:
             return balanced
