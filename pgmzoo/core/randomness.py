@@ -1,4 +1,4 @@
-"""Random streams. Every draw goes through a private generator, never a global one."""
+"""Random streams. Outside users' Pyro programs, every draw goes through a private generator."""
 
 import hashlib
 import secrets
@@ -24,6 +24,11 @@ def make_generator(seed: int | None, device: torch.device | str = "cpu") -> Gene
 
 def numpy_generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(make_generator(seed).initial_seed())
+
+
+def global_seed() -> int:
+    """A seed from torch's global generator, for draws that `pyro.set_rng_seed` should govern."""
+    return int(torch.randint(2**62, ()))
 
 
 def draw_key(generator: Generator) -> int:

@@ -14,7 +14,7 @@ import torch
 from torch import Size, Tensor
 
 from pgmzoo.core.energy import Energy, State
-from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.randomness import global_seed, make_generator
 from pgmzoo.core.sites import BitVectors
 from pgmzoo.evaluation import likelihood, sampling
 from pgmzoo.inference import exact
@@ -80,8 +80,7 @@ class EnergyDistribution(BitVectors):
         return sampling.sample(energy, count, self._anchors, self._generator(), budget=self._budget)
 
     def _generator(self) -> torch.Generator:
-        """Seeded from the global generator, so that `pyro.set_rng_seed` governs it."""
-        return make_generator(int(torch.randint(2**62, ())), self.like.device)
+        return make_generator(global_seed(), self.like.device)
 
 
 class _WithModelGradient(torch.autograd.Function):

@@ -35,8 +35,7 @@ def log_partition(
         steps = check_count("steps", steps, 1, _MOST_STEPS)
     if budget is not None:
         budget = check_count("budget", budget)
-    if method == "exact" or (method == "auto" and exact.work(energy) <= exact.CHEAP):
-        exact.check_within(energy, exact.LIMIT, 'method="ais"')
+    if exact.is_chosen(energy, method, 'method="ais"'):
         return Estimate.exact(float(exact.log_partition(energy)))
     if budget is None:
         budget = default_budget(energy)

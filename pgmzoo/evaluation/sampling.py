@@ -32,8 +32,7 @@ def sample(
 ) -> Tensor:
     """`count` visible rows."""
     check_choice("method", method, ["auto", "exact", "tempered"])
-    if method == "exact" or (method == "auto" and exact.work(energy) <= exact.CHEAP):
-        exact.check_within(energy, exact.LIMIT, 'method="tempered"')
+    if exact.is_chosen(energy, method, 'method="tempered"'):
         return exact.sample(energy, count, generator)["x"]
 
     budget = budget or default_budget(energy)
@@ -47,16 +46,17 @@ def sample(
     weights = torch.from_numpy(np.exp(log_weights - log_weights.max())).to(generator.device)
 
     sweeps = int(np.clip(budget / 4 / count, 20, 1000))
-    draws, memories = [], []
+    draws: list[Tensor] = []
     for chosen in resample(weights, count, generator).split(_AT_A_TIME):
         begun = select(pool, chosen)
         ended = make_chains(energy, begun, generator).sweep(sweeps).state
+        if not draws:  # The order is random, so the first part speaks for all.
+            memory = _memory(begun, ended)
         draws.append(ended["x"])
-        memories.append(_memory(begun, ended))
 
     # Draws that descend from one annealed chain are alike as far as they remember it.
     ancestors = float(weights.sum() ** 2 / weights.square().sum())
-    worth = 1 / (1 / count + memories[0] ** 2 / ancestors)
+    worth = 1 / (1 / count + memory**2 / ancestors)
     low, high = annealer.estimate().interval
     if high - low > _WIDEST:
         _warn(f"annealing leaves {high - low:.1f} nats of doubt about the weights of the modes")

@@ -42,6 +42,13 @@ def check_within(energy: Energy, limit: int, instead: str) -> None:
         )
 
 
+def is_chosen(energy: Energy, method: str, instead: str) -> bool:
+    """Whether `method` is "exact" (refused past the limit), or "auto" where that is cheap."""
+    if method == "exact":
+        check_within(energy, LIMIT, instead)
+    return method == "exact" or (method == "auto" and work(energy) <= CHEAP)
+
+
 def decode(energy: Energy, codes: Tensor) -> State:
     """The states of the kept layers with these numbers, the first unit counting fastest."""
     state = {}

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import torch
 from pyro.infer.mcmc.mcmc_kernel import MCMCKernel
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State
+from pgmzoo.core.randomness import global_seed
 from pgmzoo.core.rows import Data
 
 
@@ -41,7 +41,7 @@ class GibbsKernel(MCMCKernel):
             self.save_params: list[str] = sorted(self.save_params)
         self._given = {} if x is None else {"x": self._model.columns.read(x)}
         if self._initial is None:
-            drawn = {} if self._given else {"x": self._model.sample(1, seed=_seed())}
+            drawn = {} if self._given else {"x": self._model.sample(1, seed=global_seed())}
             self._initial = self._advance(
                 {"x": self._model.columns.read(drawn["x"])[0]} if drawn else {}
             )
@@ -56,12 +56,10 @@ class GibbsKernel(MCMCKernel):
         rows = (
             state | self._given if self._given else {a: value[None] for a, value in state.items()}
         )
-        moved = self._model.gibbs(rows, steps=self._steps, clamped=bool(self._given), seed=_seed())
+        moved = self._model.gibbs(
+            rows, steps=self._steps, clamped=bool(self._given), seed=global_seed()
+        )
         moved = {layer: value for layer, value in moved.items() if value.numel()}
         if self._given:
             return {layer: value for layer, value in moved.items() if layer != "x"}
         return {layer: value[0] for layer, value in moved.items()}
-
-
-def _seed() -> int:
-    return int(torch.randint(2**62, ()))
