@@ -24,6 +24,13 @@ def mnist(part: str) -> Tensor:
     return pz.read_data(data_path(f"binarized_mnist/binarized_mnist_{part}.amat.gz"))
 
 
+def grey_mnist(part: str) -> tuple[Tensor, Tensor]:
+    """The images of "train" or "t10k", from 0 to 1, and their labels."""
+    images = pz.read_data(data_path(f"mnist/{part}-images-idx3-ubyte.gz"))
+    labels = pz.read_data(data_path(f"mnist/{part}-labels-idx1-ubyte.gz"))
+    return images / 255, labels.flatten().long()
+
+
 def splits(name: str) -> list[Tensor]:
     return [
         pz.read_data(data_path(f"{name}.{part}.data.gz")) for part in ("train", "valid", "test")

@@ -8,13 +8,18 @@ if TYPE_CHECKING:
     from pgmzoo.core.checks import DivergenceWarning, MixingWarning
     from pgmzoo.core.estimate import Estimate
     from pgmzoo.core.posterior import Posterior
+    from pgmzoo.evaluation.comparison import compare
     from pgmzoo.io.data import read_data
     from pgmzoo.io.models import load
     from pgmzoo.models.bayes_net import BayesNet
+    from pgmzoo.models.dbm import DBM
+    from pgmzoo.models.dbn import DBN
     from pgmzoo.models.rbm import RBM
     from pgmzoo.models.sbn import SBN
 
 __all__ = [
+    "DBM",
+    "DBN",
     "RBM",
     "SBN",
     "BayesNet",
@@ -22,6 +27,7 @@ __all__ = [
     "Estimate",
     "MixingWarning",
     "Posterior",
+    "compare",
     "inference",
     "load",
     "plots",
@@ -32,6 +38,9 @@ __all__ = [
 _HOMES = {
     "RBM": "models.rbm",
     "SBN": "models.sbn",
+    "DBN": "models.dbn",
+    "DBM": "models.dbm",
+    "compare": "evaluation.comparison",
     "BayesNet": "models.bayes_net",
     "Posterior": "core.posterior",
     "DivergenceWarning": "core.checks",

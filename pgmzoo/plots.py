@@ -1,13 +1,19 @@
 """Figures. Each function draws on the given Matplotlib axes, or new ones, and returns them."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from pgmzoo.core.rows import Data, as_tensor
-from pgmzoo.models.rbm import RBM
+from pgmzoo.models.undirected import EnergyModel
+
+if TYPE_CHECKING:
+    from pgmzoo.models.directed import DirectedModel
 
 
 def samples(rows: Data, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
@@ -15,9 +21,14 @@ def samples(rows: Data, shape: tuple[int, int] | None = None, ax: Axes | None = 
     return _grid(as_tensor(rows, "rows").cpu().numpy(), shape, ax, "gray_r", 0, 1)
 
 
-def filters(model: RBM, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
-    """A grid of each hidden unit's weights, red where positive and blue where negative."""
-    weights = model.weight.detach().cpu().numpy().T
+def filters(
+    model: EnergyModel | DirectedModel, shape: tuple[int, int] | None = None, ax: Axes | None = None
+) -> Axes:
+    """A grid of the weights of each unit in `h1`, red where positive and blue where negative."""
+    if isinstance(model, EnergyModel):
+        weights = model.energy().weights["x", "h1"].T.cpu().numpy()
+    else:
+        weights = model.net().weights[0].cpu().numpy()
     reach = float(np.quantile(np.abs(weights), 0.995)) if weights.size else 1.0
     return _grid(weights, shape, ax, "RdBu_r", -reach, reach)
 

@@ -99,3 +99,23 @@ def test_the_demo_shows_ais_beside_the_exact_value(run, tmp_path):
     assert exact > independent + 4
     assert (tmp_path / "pgmzoo-demo.png").read_text() == "mine"
     assert matplotlib.image.imread("pgmzoo-demo-2.png").std() > 0.1
+
+
+def test_deep_models_are_fitted_sampled_and_compared(run):
+    for family in "dbn", "dbm":
+        code, printed, _ = run(f"fit {family} rows.csv --hidden 4 3 --epochs 5 --out {family}")
+        assert (code, printed.count("stopped after")) == (0, 3)
+        assert run(f"sample {family} -n 3")[1].startswith("a,b,c,d,e,f\n")
+    assert run("fit dbm rows.csv --hidden 4,3 --pretraining none --epochs 1 -o m")[1][:5] == "joint"
+    table = json.loads(run("compare dbn dbm old.safetensors rows.csv --json")[1])
+    expected = {name: pz.load(name).log_likelihood(ROWS).value for name in ["dbn", "dbm"]}
+    assert {line["model"]: line["value"] for line in table[:2]} == pytest.approx(expected)
+    assert "between bounds" in run("compare dbn dbm rows.csv --method elbo")[1]
+
+
+def test_a_class_is_sampled_by_its_name(run):
+    dbn = pz.DBN([6, 4]).fit(ROWS, labels=ROWS[:, 0].astype(int) + 7, epochs=5)
+    dbn.save("dbn")
+    run("sample dbn -n 9 --label 8 --seed 0 --out drawn.npy")
+    assert np.load("drawn.npy").tolist() == dbn.sample(9, label=8, seed=0).tolist()
+    assert "unknown class '9'" in run("sample dbn --label 9")[2]

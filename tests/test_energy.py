@@ -15,7 +15,11 @@ from pgmzoo.inference.gibbs import make_chains
 
 
 class Spin:
-    values = (-1.0, 1.0)
+    def count_states(self, size):
+        return 2**size
+
+    def decode(self, codes, size):
+        return 2 * Bernoulli().decode(codes, size) - 1
 
     def log_normalizer(self, field):
         return torch.logaddexp(field, -field).sum(-1)
@@ -48,7 +52,8 @@ def case(request):
     rng = np.random.default_rng(1)
     biases = {layer: 0.5 * rng.normal(size=size) for layer, size in SIZES.items()}
     weights = {(a, b): 0.6 * rng.normal(size=(SIZES[a], SIZES[b])) for a, b in GRAPHS[graph]}
-    states = dict(zip(SIZES, np.split(all_states(7, units.values), [3, 5], axis=1), strict=True))
+    values = (0.0, 1.0) if units == Bernoulli() else (-1.0, 1.0)
+    states = dict(zip(SIZES, np.split(all_states(7, values), [3, 5], axis=1), strict=True))
     scores = sum(states[a] @ bias for a, bias in biases.items())
     scores += sum(((states[a] @ w) * states[b]).sum(1) for (a, b), w in weights.items())
 

@@ -1,4 +1,4 @@
-"""The commands `fit`, `evaluate` and `sample`."""
+"""The commands `fit`, `evaluate`, `sample` and `compare`."""
 
 import inspect
 import json
@@ -21,7 +21,7 @@ from pgmzoo.io.models import load
 from pgmzoo.io.tables import write_table
 
 _FIT_OPTIONS = """method k particles epochs batch_size learning_rate weight_decay sparsity_target
-    time_limit seed"""
+    pretraining time_limit seed"""
 
 
 def fit(options: Namespace) -> None:
@@ -32,21 +32,24 @@ def fit(options: Namespace) -> None:
     if options.family == "rbm" and len(hidden) > 1:
         raise ValueError("an RBM has one hidden layer, so --hidden takes one number")
     width = data.shape[1]
-    model = (
-        pgmzoo.RBM(width, hidden[0]) if options.family == "rbm" else pgmzoo.SBN([width, *hidden])
-    )
+    kind = getattr(pgmzoo, options.family.upper())
+    model = kind(width, hidden[0]) if options.family == "rbm" else kind([width, *hidden])
+    given = _given(options, model.fit, _FIT_OPTIONS)
+    if given.get("pretraining") == "none":
+        given["pretraining"] = None
     try:
-        model.fit(data, valid=valid, **_given(options, model.fit, _FIT_OPTIONS))
+        model.fit(data, valid=valid, **given)
     except KeyboardInterrupt:
         if model.history.fits:
             model.save(options.out)
             print(f"saved the best model so far to {options.out}")
         raise
     model.save(options.out)
-    record = model.history.fits[-1]
-    if "diverged" in record["stopped"]:
+    if any("diverged" in record["stopped"] for record in model.history.fits):
         raise ValueError(f"training diverged; {options.out} holds the last sound parameters")
-    print(f"stopped after {record['updates']:,} updates: {record['stopped']}")
+    for record in model.history.fits:
+        stage = f"{record['stage']}: " if "stage" in record else ""
+        print(f"{stage}stopped after {record['updates']:,} updates: {record['stopped']}")
     print(f"saved {model} to {options.out}")
 
 
@@ -62,13 +65,32 @@ def sample(options: Namespace) -> None:
         data_format(options.out)
         check_output(options.out, options.force, options.model)
     model = _load(options.model)
-    rows = model.sample(options.n, **_given(options, model.sample, "method budget seed"))
+    given = _given(options, model.sample, "label method budget seed")
+    if "label" in given and model.label_units:
+        named = {str(label): label for label in model.label_units}
+        given["label"] = named.get(options.label, options.label)
+    rows = model.sample(options.n, **given)
     if options.out:
         write_data(options.out, rows)
         print(f"wrote {options.n:,} rows to {options.out}")
     else:
         write_table(sys.stdout.buffer, np.asarray(rows).astype(np.uint8), model.columns.names, ",")
         sys.stdout.flush()
+
+
+def compare(options: Namespace) -> None:
+    paths = [*options.models, options.data]
+    if len(set(paths)) < len(paths):
+        raise ValueError(f"{max(paths, key=paths.count)} is named twice")
+    models = {path: _load(path) for path in options.models}
+    rows = _read(options.data, options, grey=False)
+    table = pgmzoo.compare(models, rows, options.method or "auto", seed=options.seed).reset_index()
+    if options.json:
+        print(table.to_json(orient="records", double_precision=15))
+        return
+    print(table.to_string(index=False, float_format="{:.3f}".format))
+    if (table["kind"] == "lower bound").any():
+        print("\nA lower bound may lie several nats below its model's likelihood.")
 
 
 def check_output(path: str, force: bool, *inputs: str | None) -> None:

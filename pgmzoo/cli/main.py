@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
+_SCORING = "auto (default), exact or ais; dbm: also elbo; sbn, dbn: also elbo, importance"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -54,7 +56,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_output(demo, "the picture (default: pgmzoo-demo.png, numbered if that exists)")
 
     fit = command("fit", "fit a model to a data file and save it")
-    fit.add_argument("family", choices=["rbm", "sbn"], type=str.lower, help="the kind of model")
+    families = ["rbm", "sbn", "dbn", "dbm"]
+    fit.add_argument("family", choices=families, type=str.lower, help="the kind of model")
     _add_data(fit, "training rows; values between 0 and 1 are probabilities")
     _add_output(fit, "the model file to write", required=True)
     add = fit.add_argument
@@ -64,16 +67,18 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         default=[[64]],
         metavar="N",
-        help="hidden units (default: 64); for an SBN, of each layer from the bottom up",
+        help="hidden units (default: 64); for a deep model, of each layer from the bottom up",
     )
     add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
     add(
         "--method",
         type=str.lower,
-        help="rbm: exact, cd, pcd (default) or pt; "
-        "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco",
+        help="rbm, dbm: exact, cd, pcd (default) or pt; "
+        "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco; "
+        "dbn: up-down, rws (default) or vimco, or an RBM's method to pretrain only",
     )
-    add("--particles", type=int, metavar="N", help="an SBN guide's draws per row")
+    add("--pretraining", type=str.lower, help="dbm: 2009 (default), 2012, naive or none")
+    add("--particles", type=int, metavar="N", help="a guide's draws per row")
     add("--k", "-k", type=int, metavar="N", help="Gibbs sweeps per update")
     add("--epochs", type=float, metavar="N", help="passes over the data")
     add("--batch-size", type=int, metavar="N", help="rows per update")
@@ -86,8 +91,8 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("model", help="a model file")
     _add_data(evaluate, "binary rows")
     add = evaluate.add_argument
-    add("--method", type=str.lower, help="auto (default), exact or ais; sbn: also elbo, importance")
-    add("--particles", type=int, metavar="N", help="an SBN guide's draws per row")
+    add("--method", type=str.lower, help=_SCORING)
+    add("--particles", type=int, metavar="N", help="a guide's draws per row")
     add("--chains", type=int, metavar="N", help="fix the number of AIS chains")
     add("--steps", type=int, metavar="N", help="fix the number of AIS rungs")
     add("--budget", type=int, metavar="SWEEPS", help="how long AIS may go on")
@@ -97,9 +102,17 @@ def _parser() -> argparse.ArgumentParser:
     add = sample.add_argument
     add("model", help="a model file")
     add("-n", "--n", "--count", type=int, default=16, help="how many rows (default: 16)")
-    add("--method", type=str.lower, help="rbm: auto (default), exact or tempered")
+    add("--method", type=str.lower, help="auto (default), exact or tempered; not for an SBN")
+    add("--label", metavar="CLASS", help="draw this class, from a DBN with label units")
     add("--budget", type=int, metavar="SWEEPS", help="how long annealing may go on")
     _add_output(sample, "a .csv, .tsv, .amat, .idx or .npy file, or .gz (default: print CSV)")
+
+    compare = command("compare", "score several models on one data file, side by side")
+    add = compare.add_argument
+    add("models", nargs="+", metavar="model", help="model files")
+    _add_data(compare, "binary rows")
+    add("--method", type=str.lower, help=_SCORING)
+    add("--json", action="store_true", help="print the table as JSON")
     return parser
 
 

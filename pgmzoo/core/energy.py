@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from pgmzoo.core.products import product
-from pgmzoo.core.units import Units
+from pgmzoo.core.units import Units, side_by_side
 
 State = dict[str, Tensor]  # For some layers, a tensor of shape (..., units).
 Pair = tuple[str, str]
@@ -48,11 +48,14 @@ class Energy:
         normalizers = [units.log_normalizer(rest.biases[a]) for a, units in rest.units.items()]
         return torch.as_tensor(sum(normalizers, rest.offset))
 
-    def clamp(self, state: State) -> Energy:
-        """The energy of the other layers, with those in `state` held at its values."""
+    def clamp(self, state: State, scored: bool = True) -> Energy:
+        """The energy of the other layers, with those in `state` held at its values.
+
+        Unless it is `scored`, it lacks their own score, which no conditional distribution needs.
+        """
         offset = self.offset
         earlier: State = {}
-        for layer, value in state.items():
+        for layer, value in state.items() if scored else ():
             # Counting only the earlier neighbours counts each edge once.
             offset = offset + (value * self.field(layer, earlier)).sum(-1)
             offset = offset + self.units[layer].log_base(value)
@@ -85,15 +88,48 @@ class Energy:
     def size(self, layers: Iterable[str]) -> int:
         return sum(self.biases[layer].shape[-1] for layer in layers)
 
+    def split(self, joined: Tensor, layers: Sequence[str]) -> State:
+        """These layers, from their units side by side."""
+        sizes = [self.size([layer]) for layer in layers]
+        return dict(zip(layers, joined.split(sizes, dim=-1), strict=True))
+
     @property
-    def kept(self) -> list[str]:
-        """The layers that remain when the largest block of unconnected layers is summed out."""
+    def blocks(self) -> list[list[str]]:
+        """The layers in groups with no edges inside: in a stack, the even and the odd ones."""
         blocks: list[list[str]] = [[] for _ in self.units]
         for layer in self.units:
             adjacent = {other for other, _ in self.neighbours(layer)}
             next(block for block in blocks if adjacent.isdisjoint(block)).append(layer)
-        summed = max(reversed(blocks), key=self.size, default=[])
-        return [layer for layer in self.units if layer not in summed]
+        return [block for block in blocks if block]
+
+    @property
+    def kept(self) -> list[str]:
+        """The layers that remain when the largest block is summed out."""
+        return self.without(max(reversed(self.blocks), key=self.size, default=[]))
+
+    def without(self, layers: Iterable[str]) -> list[str]:
+        return [layer for layer in self.units if layer not in layers]
+
+    def separates(self, layers: Collection[str]) -> bool:
+        """Whether every edge runs between one of `layers` and one of the others."""
+        return all((a in layers) != (b in layers) for a, b in self.weights)
+
+    def folded(self, layers: Collection[str]) -> Energy:
+        """The same energy as an RBM, with `layers`, which must separate it, side by side as "x"."""
+        sides = {"x": list(layers), "h1": self.without(layers)}
+        units = {
+            name: side_by_side([(self.units[a], self.size([a])) for a in side])
+            for name, side in sides.items()
+        }
+        biases = {name: join(self.biases, side) for name, side in sides.items()}
+        rows = []
+        for a in sides["x"]:
+            blocks = {b: weight.T for b, weight in self.neighbours(a)}
+            for b in sides["h1"] - blocks.keys():
+                blocks[b] = biases["x"].new_zeros(self.size([a]), self.size([b]))
+            rows.append(join(blocks, sides["h1"]))
+        weight = torch.cat(rows) if len(rows) > 1 else rows[0]
+        return Energy(units, biases, {("x", "h1"): weight}, self.coupling, self.offset)
 
     @property
     def connections(self) -> int:
@@ -115,6 +151,10 @@ class Energy:
         return replace(self, biases=biases, weights=weights)
 
 
+def layer_names(count: int) -> list[str]:
+    return ["x", *(f"h{level}" for level in range(1, count))]
+
+
 def count_rows(state: State) -> int:
     return len(next(iter(state.values())))
 
@@ -125,6 +165,15 @@ def select(state: State, rows: Tensor | slice) -> State:
 
 def only(state: State, layers: Iterable[str]) -> State:
     return {layer: state[layer] for layer in layers}
+
+
+def join(state: State, layers: Iterable[str]) -> Tensor:
+    """These layers side by side. One that is the same for all rows is repeated."""
+    parts = [state[layer] for layer in layers]
+    if len(parts) == 1:
+        return parts[0]
+    rows = torch.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return torch.cat([part.expand(*rows, -1) for part in parts], dim=-1)
 
 
 def concatenate(states: list[State]) -> State:

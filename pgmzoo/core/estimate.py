@@ -1,5 +1,6 @@
 """The result of every likelihood and partition function."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -44,6 +45,19 @@ class Estimate:
         low, high = (end + value - self.value for end in self.interval)
         return replace(self, value=value, interval=(low, high))
 
+    def less(self, log_z: "Estimate") -> "Estimate":
+        """These unnormalised log-probabilities as a likelihood, with both parts' errors."""
+        assert self.per_row is not None
+        value, (low, high) = self.value - log_z.value, self.interval
+        below = math.hypot(self.value - low, log_z.interval[1] - log_z.value)
+        above = math.hypot(high - self.value, log_z.value - log_z.interval[0])
+        source = log_z if self.kind == "exact" else self
+        details = {"log_partition": log_z.value, **source.details}
+        if not log_z.details.get("agreed", True):
+            details["agreed"] = False
+        interval, per_row = (value - below, value + above), self.per_row - log_z.value
+        return Estimate(value, interval, source.kind, source.method, per_row, details)
+
     def as_dict(self) -> dict[str, Any]:
         """Everything but `per_row`, ready for JSON."""
         return {name: item for name, item in vars(self).items() if name != "per_row"}
@@ -59,5 +73,5 @@ class Estimate:
         text = f"{self.value:.3f} nats, 95% interval [{low:.3f}, {high:.3f}]"
         caveat = "" if self.details.get("agreed", True) else "; forward and reverse runs disagree"
         if size := self.details.get("effective_sample_size"):
-            caveat = f", effective sample size {size:.1f} of {self.details['particles']}"
+            caveat = f", effective sample size {size:.1f} of {self.details['particles']}{caveat}"
         return f"{text} (kind: {self.kind}, method: {self.method}{caveat})"

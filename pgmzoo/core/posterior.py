@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Generator
+from torch import Generator, Tensor
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State, count_rows
@@ -43,6 +43,16 @@ class Posterior:
             return {a: torch.stack(parts).unflatten(0, shape) for a, parts in tossed.items()}
 
         return cls(method, mean, draw)
+
+    @classmethod
+    def from_draws(cls, method: str, draws: State, like: Tensor) -> "Posterior":
+        """From int8 draws, shape (chain, draw, row, unit)."""
+        counts = {
+            layer: torch.stack([chain.sum(0, dtype=torch.int32) for chain in values]).sum(0)
+            for layer, values in draws.items()
+        }
+        total = next(iter(draws.values())).shape[:2].numel()
+        return cls(method, {a: (n / total).to(like) for a, n in counts.items()}, lambda: draws)
 
     @cached_property
     def draws(self) -> Any:

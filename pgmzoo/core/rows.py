@@ -25,21 +25,22 @@ def chunks(rows: Tensor, width: int = 0) -> Iterator[Tensor]:
     return iter(rows.split(max(1, _CHUNK // max(width, rows.shape[-1], 1))))
 
 
-def as_tensor(data: Data, name: str) -> Tensor:
-    """Numbers as a float32 tensor, which shares their memory if it can and is never written to."""
+def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
+    """Numbers as a float32 or, if `precise`, a float64 tensor, which may share their memory."""
+    kind = np.float64 if precise else np.float32
     if isinstance(data, Tensor):
         if data.is_complex():
             raise ValueError(f"{name} must hold real numbers, not complex ones")
-        return data.detach().float().to_dense()
+        return data.detach().to(torch.float64 if precise else torch.float32).to_dense()
     if hasattr(data, "toarray"):
-        data = data.astype(np.float32).toarray()
+        data = data.astype(kind).toarray()
     try:
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
-            if is_frame(data):
-                data = data.to_numpy(np.float32, na_value=np.nan)
+            if hasattr(data, "iloc"):  # A frame or a series.
+                data = data.to_numpy(kind, na_value=np.nan)
             elif np.ma.isMaskedArray(data):
-                data = np.ma.filled(data.astype(np.float32), np.nan)
-            array = np.asarray(data, np.float32)
+                data = np.ma.filled(data.astype(kind), np.nan)
+            array = np.asarray(data, kind)
     except (TypeError, ValueError, np.exceptions.ComplexWarning) as error:
         raise ValueError(f"{name} must hold real numbers{_first_text(data)}: {error}") from None
     with warnings.catch_warnings(action="ignore"):  # torch warns of read-only arrays.

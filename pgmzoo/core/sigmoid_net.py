@@ -1,23 +1,25 @@
 """The generative side of a sigmoid belief net, as plain tensors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Generator, Tensor
 
-from pgmzoo.core.energy import State
+from pgmzoo.core.energy import State, layer_names
 from pgmzoo.core.units import Bernoulli
-
-
-def layer_names(count: int) -> list[str]:
-    return ["x", *(f"h{level}" for level in range(1, count))]
 
 
 @dataclass(frozen=True)
 class SigmoidNet:
-    """Layer l has the logits (layer l + 1) @ weights[l] + biases[l], and layer 0 is x."""
+    """Layer l has the logits (layer l + 1) @ weights[l] + biases[l], and layer 0 is x.
+
+    The top layer's units are independent, unless `top_score` gives the log-probabilities of its
+    states, up to a constant.
+    """
 
     weights: list[Tensor]
     biases: list[Tensor]
+    top_score: Callable[[Tensor], Tensor] | None = None
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -36,7 +38,12 @@ class SigmoidNet:
 
     def sample(self, count: int, generator: Generator) -> Tensor:
         """Visible rows, drawn from the top down."""
-        rows = Bernoulli().sample(self.biases[-1].expand(count, -1), generator)
+        return self.descend(
+            Bernoulli().sample(self.biases[-1].expand(count, -1), generator), generator
+        )
+
+    def descend(self, rows: Tensor, generator: Generator) -> Tensor:
+        """Visible rows, drawn given these states of the top layer."""
         for level in reversed(range(len(self.weights))):
             rows = Bernoulli().sample(self.field(level, rows), generator)
         return rows
@@ -47,4 +54,5 @@ class SigmoidNet:
         return dict(zip(self.hidden, parts, strict=True))
 
     def double(self) -> "SigmoidNet":
-        return SigmoidNet([w.double() for w in self.weights], [b.double() for b in self.biases])
+        weights, biases = [w.double() for w in self.weights], [b.double() for b in self.biases]
+        return SigmoidNet(weights, biases, self.top_score)

@@ -10,6 +10,7 @@ from pyro.poutine.runtime import _PYRO_STACK, effectful
 from torch import Size, Tensor
 
 from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits
+from pgmzoo.core.units import Bernoulli
 
 MOST_ENUMERATED = 20  # Units of one site.
 
@@ -31,9 +32,10 @@ def param(name: str, parameter: Tensor) -> Tensor:
     return _emit(name, view, name=name, constraint=constraints.real, event_dim=None)
 
 
-def module_params(prefix: str, module: torch.nn.Module) -> None:
+def module_params(prefix: str, module: torch.nn.Module, but: str | None = None) -> None:
     for name, parameter in module.named_parameters():
-        param(f"{prefix}{name}", parameter)
+        if but is None or not name.startswith(but):
+            param(f"{prefix}{name}", parameter)
 
 
 def supplied_rows(sites: list[str]) -> int | None:
@@ -48,8 +50,7 @@ def supplied_rows(sites: list[str]) -> int | None:
 
 def bit_vectors(units: int, like: Tensor) -> Tensor:
     """All 2^units rows of bits, the first unit counting fastest."""
-    places = torch.arange(units, device=like.device)
-    return (torch.arange(2**units, device=like.device).unsqueeze(1) >> places & 1).to(like)
+    return Bernoulli().decode(torch.arange(2**units, device=like.device), units).to(like)
 
 
 class BitVectors(TorchDistribution):

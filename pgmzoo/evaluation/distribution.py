@@ -1,4 +1,4 @@
-"""An energy's visible layer as a Pyro distribution.
+"""One layer of an energy as a Pyro distribution.
 
     ∇ log p(x) = ∇ score(x) − E_model[∇ score]
 
@@ -13,10 +13,10 @@ from typing import Any
 import torch
 from torch import Size, Tensor
 
-from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.randomness import global_seed, make_generator
 from pgmzoo.core.sites import BitVectors
-from pgmzoo.evaluation import likelihood, sampling
+from pgmzoo.evaluation import likelihood, marginal, sampling
 from pgmzoo.inference import exact
 from pgmzoo.inference.contrastive import Phase, statistics
 
@@ -39,7 +39,7 @@ class Normalizer:
 
 
 class EnergyDistribution(BitVectors):
-    """The marginal of `x`. `energy` holds the model's own parameters, which may change."""
+    """The marginal of `layer`. `energy` holds the model's own parameters, which may change."""
 
     def __init__(
         self,
@@ -47,19 +47,28 @@ class EnergyDistribution(BitVectors):
         anchors: State | None,
         last: Normalizer,
         budget: int | None,
+        layer: str = "x",
     ) -> None:
         self._energy, self._anchors, self._last, self._budget = energy, anchors, last, budget
-        self.like = energy.biases["x"]
+        self._layer, self.like = layer, energy.biases[layer]
         super().__init__(Size(), self.like.shape)
 
     def sample(self, sample_shape: Size = Size()) -> Tensor:  # type: ignore[override]  # noqa: B008
         shape = self.shape(Size(sample_shape))
-        return self._draw(self._energy.detached(), shape[:-1].numel()).view(shape)
+        return self._draw(self._energy.detached(), shape[:-1].numel())[self._layer].reshape(shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
+        score = self._score(self._checked(value))
+        return self._spread((score - self._log_partition(self._energy)).to(self.like.dtype))
+
+    def _score(self, value: Tensor) -> Tensor:
         energy = self._energy
-        score = energy.double().score({"x": self._checked(value).double()})
-        return self._spread((score - self._log_partition(energy)).to(self.like.dtype))
+        if energy.separates([self._layer]):
+            return energy.double().score({self._layer: value.double()})
+        rows = value.reshape(-1, value.shape[-1])
+        resting = marginal.resting_means(self._anchors)
+        scores = marginal.with_gradient(energy, rows, resting, self._budget, self._generator())
+        return scores.view(value.shape[:-1])
 
     def _log_partition(self, energy: Energy) -> Tensor | float:
         learning = torch.is_grad_enabled() and any(p.requires_grad for p in energy.parameters)
@@ -76,7 +85,7 @@ class EnergyDistribution(BitVectors):
             return last.value
         return _WithModelGradient.apply(self, last.value, fixed, *energy.parameters)
 
-    def _draw(self, energy: Energy, count: int) -> Tensor:
+    def _draw(self, energy: Energy, count: int) -> State:
         return sampling.sample(energy, count, self._anchors, self._generator(), budget=self._budget)
 
     def _generator(self) -> torch.Generator:
@@ -96,7 +105,7 @@ class _WithModelGradient(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         energy = context.energy
-        drawn = {"x": context.owner._draw(energy, _DRAWS)}
+        drawn = only(context.owner._draw(energy, _DRAWS), energy.kept)
         moments = statistics(energy, Phase.even(drawn | energy.means(drawn)))
         parts = [*moments.biases.values(), *moments.weights.values()]
         return None, None, None, *(gradient.to(part) * part for part in parts)

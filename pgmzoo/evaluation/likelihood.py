@@ -46,23 +46,11 @@ def log_partition(
     return annealer.estimate()
 
 
-def row_scores(energy: Energy, rows: Tensor) -> Tensor:
-    """The unnormalised log-probability of each visible row, in the energy's precision."""
+def row_scores(energy: Energy, rows: Tensor) -> Estimate:
+    """The unnormalised log-probability of visible rows whose hidden layers are not connected."""
     like, width = energy.biases["x"], energy.size(energy.units)
-    return torch.cat([energy.score({"x": part.to(like)}) for part in chunks(rows, width)])
-
-
-def normalised(scores: Tensor, log_z: Estimate) -> Estimate:
-    """The log-likelihood of rows with these scores, with the uncertainty of log Z."""
-    scores = scores.double()
-    mean = float(scores.mean())
-    return replace(
-        log_z,
-        value=mean - log_z.value,
-        interval=(mean - log_z.interval[1], mean - log_z.interval[0]),
-        per_row=scores - log_z.value,
-        details={"log_partition": log_z.value, **log_z.details},
-    )
+    parts = [energy.score({"x": part.to(like)}) for part in chunks(rows, width)]
+    return Estimate.exact_mean(torch.cat(parts).double())
 
 
 def pseudo_log_likelihood(energy: Energy, rows: Tensor) -> Estimate:

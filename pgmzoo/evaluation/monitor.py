@@ -1,13 +1,13 @@
 """The validation likelihood of an energy during training, at a bounded cost."""
 
 import math
+from collections.abc import Callable
 
-from torch import Generator
+from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator
-from pgmzoo.evaluation import likelihood
 from pgmzoo.evaluation.ais import TOLERANCE
 from pgmzoo.evaluation.balancing import balance
 from pgmzoo.evaluation.partition import Annealer, default_budget
@@ -20,14 +20,16 @@ _MOST_SCORED = 5000  # Rows.
 class Monitor:
     """Scores `valid`, for about a tenth of the work of the updates since it last did.
 
-    `data` are some training rows. With `balancing`, a model that has separate modes is left
-    balanced if that scores better.
+    `scores` gives rows their unnormalised log-probabilities, or a bound on them. `data` are some
+    training states. With `balancing`, a model that has separate modes is left balanced if that
+    scores better.
     """
 
     def __init__(
         self,
         energy: Energy,
         valid: Sample,
+        scores: Callable[[Tensor], Estimate],
         data: State,
         sweeps_per_update: int,
         balancing: bool,
@@ -36,6 +38,7 @@ class Monitor:
         self._generator = make_generator(draw_key(generator), generator.device)
         self._energy, self._valid = energy, valid.scored(_MOST_SCORED, self._generator)
         self._data, self._sweeps, self._balancing = data, sweeps_per_update, balancing
+        self._scores = scores
         self._best = -math.inf  # Of the scores before balancing.
 
     def __call__(self, updates: int) -> Estimate:
@@ -61,8 +64,7 @@ class Monitor:
         else:
             annealer = self._anneal(budget)
             log_z = annealer.estimate()
-        scores = likelihood.row_scores(energy, self._valid.rows)
-        return likelihood.normalised(scores, log_z).reweighted(self._valid.weights), annealer
+        return self._scores(self._valid.rows).less(log_z).reweighted(self._valid.weights), annealer
 
     def _anneal(self, budget: int) -> Annealer:
         annealer = Annealer(self._energy, self._data, budget, self._generator)

@@ -1,4 +1,4 @@
-"""log p(x) of a sigmoid belief net by AIS: it is the normalizer of the posterior, row by row."""
+"""log p(x) of a deep model by AIS: it is the normalizer of the posterior, row by row."""
 
 import math
 from collections.abc import Callable
@@ -11,9 +11,8 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import permutation
-from pgmzoo.core.sigmoid_net import SigmoidNet
 from pgmzoo.evaluation.ais import TOLERANCE, LogMean, Schedule, anneal, log_mean, reconcile
-from pgmzoo.inference.directed_gibbs import PosteriorChains, start_from
+from pgmzoo.inference.row_chains import RowChains
 
 _CHAINS = 16
 _TRIAL_STEPS = 32
@@ -21,15 +20,18 @@ _USUAL_STEPS = 300  # The rows annealed are as many as the budget allows at this
 _MOST_STATE = 2**24  # Chains × rows × units, at a time.
 
 
-def default_budget(net: SigmoidNet) -> int:
+Begin = Callable[[Tensor, int], RowChains]  # From rows and the number of chains for each.
+
+
+def default_budget(connections: int) -> int:
     """Sweeps of one chain, in all."""
-    return int(np.clip(2e11 / net.connections, 2e5, 2e7))
+    return int(np.clip(2e11 / connections, 2e5, 2e7))
 
 
 def log_likelihood(
-    net: SigmoidNet,
+    begin: Begin,
+    units: int,
     rows: Tensor,
-    guide_means: Callable[[Tensor], Tensor],
     bound: Callable[[], Estimate],
     chains: int | None,
     steps: int | None,
@@ -39,10 +41,10 @@ def log_likelihood(
     """AIS on every row if the budget allows. Else a `bound` on all, and its slack on a subset."""
     affordable = max(20, budget // (2 * (chains or _CHAINS) * (steps or _USUAL_STEPS)))
     if len(rows) <= affordable:
-        return _lengthen(net, rows, guide_means(rows), chains, steps, budget, generator)
+        return _lengthen(begin, units, rows, chains, steps, budget, generator)
     subset = permutation(len(rows), generator)[:affordable].cpu()
-    chosen, per_row = rows[subset], bound().per_row
-    annealed = _lengthen(net, chosen, guide_means(chosen), chains, steps, budget, generator)
+    per_row = bound().per_row
+    annealed = _lengthen(begin, units, rows[subset], chains, steps, budget, generator)
     assert per_row is not None
     assert annealed.per_row is not None
     slack = annealed.per_row - per_row[subset]
@@ -62,9 +64,9 @@ def log_likelihood(
 
 
 def _lengthen(
-    net: SigmoidNet,
+    begin: Begin,
+    units: int,
     rows: Tensor,
-    means: Tensor,
     chains: int | None,
     steps: int | None,
     budget: int,
@@ -73,11 +75,11 @@ def _lengthen(
     # A few rows can afford many chains, which their errors need to be well estimated.
     chains = chains or max(_CHAINS, 256 // len(rows))
     length, schedule, spent = min(steps or _TRIAL_STEPS, _TRIAL_STEPS), Schedule(), 0
-    at_a_time = max(1, _MOST_STATE // (chains * sum(net.sizes.values())))
+    at_a_time = max(1, _MOST_STATE // (chains * units))
     while True:
         betas = schedule.betas(length)
-        parts = zip(rows.split(at_a_time), means.split(at_a_time), strict=True)
-        runs = [_there_and_back(net, *part, chains, betas, generator) for part in parts]
+        parts = rows.split(at_a_time)
+        runs = [_there_and_back(begin(part, chains), chains, betas, generator) for part in parts]
         forward, reverse, variances = (np.concatenate(part) for part in zip(*runs, strict=True))
         cost = 2 * chains * len(rows)
         spent += cost * length
@@ -89,22 +91,21 @@ def _lengthen(
             break
         length, schedule = longer, schedule.improved(variances.sum(0))
     middles = (forward[:, 0] + reverse[:, 0]) / 2
-    per_row = torch.from_numpy(middles + estimate.value - middles.mean()).to(means.device)
+    per_row = torch.from_numpy(middles + estimate.value - middles.mean()).to(generator.device)
     details = {"rows": len(rows), "chains": chains, "steps": length, "sweeps": spent}
     return replace(estimate, per_row=per_row, details=estimate.details | details)
 
 
 def _there_and_back(
-    net: SigmoidNet, rows: Tensor, means: Tensor, count: int, betas: Tensor, generator: Generator
+    chains: RowChains, count: int, betas: Tensor, generator: Generator
 ) -> tuple[NDArray[np.float64], ...]:
     """For each row: both directions' estimates and errors, and each segment's variance."""
-    start, hidden = start_from(means, count, generator)
-    chains = PosteriorChains(net, rows, hidden, generator, start)
-    up = anneal(chains, betas).reshape(-1, count, len(rows))
+    up = anneal(chains, betas)
+    up = up.reshape(len(up), count, -1)
     # Redrawn by their weights, the chains are near enough to the posterior to return from it.
     weights = torch.from_numpy(up.sum(0).T).softmax(1).to(generator.device)
     chosen = torch.multinomial(weights, count, replacement=True, generator=generator).T.cpu()
-    chains.hidden.copy_(chains.hidden[chosen, torch.arange(len(rows))])
+    chains.keep(chosen)
     down = anneal(chains, betas.flip(0)).reshape(up.shape)
     forward, back = (np.array([log_mean(row) for row in gains.sum(0).T]) for gains in (up, down))
     return forward, back * [-1, 1], (up.var(1) + down.var(1)[::-1]).T

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import torch
-from torch import Generator, Tensor
+from torch import Generator
 
 from pgmzoo.core.checks import MixingWarning, check_choice
 from pgmzoo.core.energy import Energy, State, concatenate, only, select
@@ -29,11 +29,11 @@ def sample(
     generator: Generator,
     method: str = "auto",
     budget: int | None = None,
-) -> Tensor:
-    """`count` visible rows."""
+) -> State:
+    """`count` rows of every layer."""
     check_choice("method", method, ["auto", "exact", "tempered"])
     if exact.is_chosen(energy, method, 'method="tempered"'):
-        return exact.sample(energy, count, generator)["x"]
+        return exact.sample(energy, count, generator)
 
     budget = budget or default_budget(energy)
     annealer = Annealer(energy, anchors, budget, generator)
@@ -46,13 +46,13 @@ def sample(
     weights = torch.from_numpy(np.exp(log_weights - log_weights.max())).to(generator.device)
 
     sweeps = int(np.clip(budget / 4 / count, 20, 1000))
-    draws: list[Tensor] = []
+    draws: list[State] = []
     for chosen in resample(weights, count, generator).split(_AT_A_TIME):
         begun = select(pool, chosen)
         ended = make_chains(energy, begun, generator).sweep(sweeps).state
         if not draws:  # The order is random, so the first part speaks for all.
             memory = _memory(begun, ended)
-        draws.append(ended["x"])
+        draws.append(ended)
 
     # Draws that descend from one annealed chain are alike as far as they remember it.
     ancestors = float(weights.sum() ** 2 / weights.square().sum())
@@ -62,7 +62,7 @@ def sample(
         _warn(f"annealing leaves {high - low:.1f} nats of doubt about the weights of the modes")
     elif worth < min(count, 400) / 4:
         _warn(f"these {count} draws are worth about {worth:.0f} independent ones")
-    return torch.cat(draws)
+    return concatenate(draws)
 
 
 def _memory(begun: State, ended: State) -> float:

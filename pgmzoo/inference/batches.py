@@ -1,6 +1,8 @@
 """Weighted rows: holding some out for validation, and dealing the rest into batches."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Generator, Tensor
@@ -16,10 +18,16 @@ FEWEST_TO_SPLIT = 100
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows, which are never copied, with a weight each; a weight of 0 leaves a row out."""
+    """Rows, which are never copied, with a weight each; a weight of 0 leaves a row out.
+
+    If they are `binary`, grey values are probabilities. `lift` turns drawn rows into those that a
+    learner sees, such as the states of a layer above them.
+    """
 
     rows: Tensor
     weights: Tensor
+    binary: bool = True
+    lift: Callable[[Tensor, Generator], Tensor] | None = None
 
     @classmethod
     def of(cls, rows: Tensor, weights: Data = None) -> "Sample":
@@ -31,6 +39,14 @@ class Sample:
         if not given.isfinite().all() or given.min() < 0 or given.max() == 0:
             raise ValueError("weights must be finite and at least 0, and not all 0")
         return cls(rows, given)
+
+    @cached_property
+    def grey(self) -> bool:
+        return self.binary and has_grey(self.rows)
+
+    @property
+    def count(self) -> int:
+        return int(self.weights.count_nonzero())
 
     @property
     def counted(self) -> bool:
@@ -62,22 +78,30 @@ class Sample:
             chosen = candidates[permutation(len(candidates), generator)[:count]]
             held[chosen] = weights[chosen]
         held = held.to(self.weights)
-        return Sample(self.rows, self.weights - held), Sample(self.rows[held > 0], held[held > 0])
+        valid = replace(self, rows=self.rows[held > 0], weights=held[held > 0])
+        return replace(self, weights=self.weights - held), valid
 
     def draw(self, count: int, generator: Generator) -> Tensor:
         """Binary rows in proportion to their weights."""
         order = permutation(len(self.rows), generator)
         chosen = order[resample(self.weights.to(order.device)[order], count, generator)]
         rows = self.rows.index_select(0, chosen.to(self.rows.device)).to(generator.device)
-        return toss(rows, generator) if has_grey(rows) else rows
+        return self.realise(rows, generator)
+
+    def realise(self, rows: Tensor, generator: Generator) -> Tensor:
+        """What a learner sees of these rows on one visit."""
+        rows = toss(rows, generator) if self.grey else rows
+        return rows if self.lift is None else self.lift(rows, generator)
 
     def scored(self, most: int, generator: Generator) -> "Sample":
         """At most `most` binary rows that stand for these in a validation score."""
-        if len(self.rows) <= most and not has_grey(self.rows):
+        if len(self.rows) <= most and not self.grey and self.lift is None:
             return self
         return Sample.of(self.draw(min(most, max(len(self.rows), 1000)), generator))
 
-    def mean(self) -> Tensor:
+    def mean(self, generator: Generator) -> Tensor:
+        if self.lift is not None:
+            return self.draw(_MOST_HELD, generator).mean(0)
         return (self.weights / self.weights.sum()) @ self.rows
 
 
@@ -89,10 +113,10 @@ class Batches:
     """
 
     def __init__(self, sample: Sample, size: int, like: Tensor, generator: Generator) -> None:
-        self._rows, self._like, self._generator = sample.rows, like, generator
+        self._sample, self._like, self._generator = sample, like, generator
         self._present = sample.weights.nonzero().flatten()
         self._frequencies = sample.weights[self._present].to(like.device)
-        self._waiting, self._grey = self._present[:0], has_grey(sample.rows)
+        self._waiting = self._present[:0]
         self.size = min(size, len(self._present))
         self.per_epoch = len(self._present) / self.size
         # A batch that holds every row can carry the weights themselves.
@@ -110,5 +134,5 @@ class Batches:
                 self._waiting = present.repeat(count)
         chosen, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
         self.places = chosen.view(count, self.size)  # Which rows of the data these are.
-        rows = self._rows.index_select(0, chosen).to(self._like).view(count, self.size, -1)
-        return toss(rows, self._generator) if self._grey else rows
+        rows = self._sample.rows.index_select(0, chosen).to(self._like)
+        return self._sample.realise(rows, self._generator).reshape(count, self.size, -1)

@@ -1,9 +1,12 @@
 """The compiled twin of `ContrastiveLearner`, for CD and PCD on two layers of binary units."""
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
 from pgmzoo.core.randomness import draw_key
+from pgmzoo.core.units import Bernoulli, one_hot_groups
 from pgmzoo.inference.contrastive import (
     ContrastiveDivergence,
     ContrastiveLearner,
@@ -44,18 +47,22 @@ class CompiledLearner:
         model = (
             shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
         )
-        x, h = (
-            make_side(
-                matrix, bias, bias, np.zeros((rows + len(model), words_for(len(bias))), np.int64)
-            )
-            for matrix, bias in [(weight.T, visible_bias), (weight, hidden_bias)]
-        )
+        downward = getattr(self._phases, "downward", 1.0)
+        groups = one_hot_groups(learner.energy.units["x"], len(visible_bias)) or []
+
+        def side(matrix: Any, bias: Any, groups: list[tuple[int, int]]) -> Any:
+            bits = np.zeros((rows + len(model), words_for(len(bias))), np.int64)
+            return make_side(matrix, bias, bias, bits, groups)
+
+        x = side(weight.T if downward == 1 else downward * weight.T, visible_bias, groups)
+        h = side(weight, hidden_bias, [])
         if self._chains is not None:
             h.bits[rows:] = self._chains
         rule = Rule(
             np.concatenate([shares, -model], dtype=np.float32), self._centres[0], self._centres[1],
             float(learner.centre_rate), float(rate), float(decay),
             float(learner.sparsity_target), float(learner.sparsity_cost), self._chains is not None,
+            float(downward),
         )  # fmt: skip
         sweeps = Run(np.ones((k + 1, 1), np.float32), np.zeros(0), True, self._key, self._clock)
         packed = pack_bits(batches.flatten(0, 1).numpy()).reshape(updates, rows, -1)
@@ -64,13 +71,15 @@ class CompiledLearner:
         self._clock += updates * k
         if self._chains is not None:
             self._chains = h.bits[rows:]
-        visible_bias[:], hidden_bias[:] = x.base[: len(visible_bias)], h.base[: len(hidden_bias)]
+        visible_bias[:] = x.base[0, : len(visible_bias)]
+        hidden_bias[:] = h.base[0, : len(hidden_bias)]
         join_tiles(h.tiles, weight)
 
 
 def fastest(learner: ContrastiveLearner) -> Learner:
     """The learner itself, or its compiled twin where there is one."""
     contrastive = isinstance(learner.model_phases, ContrastiveDivergence | PersistentChains)
-    if contrastive and CompiledChains.handles(learner.energy):
+    restricted = list(learner.energy.units.values())[1:] == [Bernoulli()]
+    if contrastive and restricted and CompiledChains.handles(learner.energy, ["x"]):
         return CompiledLearner(learner)
     return learner

@@ -3,11 +3,12 @@
     ∂ log p / ∂ bias_a = E_data[s_a] − E_model[s_a]
     ∂ log p / ∂ W_ab = E_data[s_a s_bᵀ] − E_model[s_a s_bᵀ]
 
-The methods differ only in where the model's statistics come from.
+The data's statistics come from mean field, which is exact for an RBM. The methods differ only in
+where the model's come from.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
@@ -15,12 +16,14 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, Pair, State, concatenate, only
 from pgmzoo.core.products import product
-from pgmzoo.inference import exact
-from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference import clamped, exact
+from pgmzoo.inference.gibbs import draw_rest, make_chains, sweep
+from pgmzoo.inference.mean_field import mean_field
 from pgmzoo.inference.tempering import ParallelTempering
 
 EXACT_LIMIT = 2**28  # States × units, paid at every update.
 RUNGS = 8
+MEAN_FIELD_STEPS = 5
 
 
 class Phase(NamedTuple):
@@ -60,14 +63,30 @@ def exact_phases(energy: Energy, data: Phase) -> Iterator[Phase]:
 
 @dataclass
 class ContrastiveDivergence:
-    """CD-k (Hinton 2002): chains begin at the batch."""
+    """CD-k (Hinton 2002): chains begin at the batch.
+
+    `downward` multiplies the weights on the way down only, as pretraining a DBM needs.
+    """
 
     k: int
     generator: Generator
+    downward: float = 1.0
 
     def __call__(self, energy: Energy, data: Phase) -> Iterator[Phase]:
-        chains = make_chains(energy, only(data.state, ["x"]), self.generator).sweep(self.k)
-        yield Phase(_with_means(energy, only(chains.state, ["x"])), data.weights)
+        state = visible_side(energy, data.state, self.generator)
+        if self.downward == 1:
+            state = only(make_chains(energy, state, self.generator).sweep(self.k).state, state)
+        else:
+            down = replace(energy, coupling=data.weights.new_tensor([self.downward]))
+            for _ in range(self.k):
+                state = draw_rest(down, draw_rest(energy, state, self.generator), self.generator)
+        yield Phase(_with_means(energy, state), data.weights)
+
+
+def visible_side(energy: Energy, means: State, generator: Generator) -> State:
+    """The rows, and draws of the hidden layers that a sweep redraws together with them."""
+    layers = energy.blocks[0]
+    return only(sweep(energy, means, layers[1:], generator), layers)
 
 
 @dataclass
@@ -160,7 +179,16 @@ class ContrastiveLearner:
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         for rows in batches:
-            self.step(Phase(_with_means(self.energy, {"x": rows}), weights), rate, decay)
+            self.step(self._explain(rows, weights), rate, decay)
+
+    def _explain(self, rows: Tensor, weights: Tensor) -> Phase:
+        posterior = self.energy.clamp({"x": rows}, scored=False)
+        if self.model_phases is exact_phases and posterior.weights:
+            state, shares = clamped.every_state(posterior)
+            state["x"] = rows.repeat(len(shares), 1)
+            return Phase(state, (shares * weights).flatten())
+        means = mean_field(posterior, self.centres, MEAN_FIELD_STEPS).means
+        return Phase({"x": rows} | means, weights)
 
     def step(self, data: Phase, rate: float, decay: float) -> None:
         activity = {layer: data.weights @ value for layer, value in data.state.items()}

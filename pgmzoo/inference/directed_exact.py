@@ -40,6 +40,10 @@ class Enumeration:
         self._net = net
         self._states = [bit_vectors(len(bias), bias) for bias in net.biases[1:]]
         self._log_prior = _log_probs(self._states[-1], net.biases[-1].unsqueeze(0)).squeeze(1)
+        if net.top_score is not None:
+            self._log_prior = torch.cat(
+                [net.top_score(part) for part in self._states[-1].split(1024)]
+            )
         self._joints: list[Tensor] = []  # log p(a layer's state, the state above it)
         for level in reversed(range(1, len(self._states))):
             fields = net.field(level, self._states[level])

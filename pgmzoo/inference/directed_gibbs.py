@@ -1,21 +1,21 @@
 """Gibbs chains on the posterior of a sigmoid belief net. They run on the CPU, wherever it lives."""
 
-import warnings
-
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.checks import MixingWarning
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.sigmoid_net import SigmoidNet
 from pgmzoo.core.units import Bernoulli
+from pgmzoo.inference.row_chains import SOFTENING
 
 _LONGEST_CALL = 5_000_000_000  # Multiplications; between calls Python can notice Ctrl-C.
 
 
 class PosteriorChains:
     """Chains on the path f_β(h) = q(h)^(1 − β) p(x, h)^β, where q has independent units.
+
+    A net with a `top_score` must be one whose top two layers are an RBM; p then lacks its 1 / Z.
 
     Args:
         x: The rows, shape (rows, visible units).
@@ -33,9 +33,10 @@ class PosteriorChains:
     ) -> None:
         from pgmzoo.kernels.sigmoid_sweeps import make_net
 
-        self._net = make_net(
-            *([p.detach().cpu().numpy() for p in part] for part in (net.weights, net.biases))
+        weights, biases = (
+            [p.detach().cpu().numpy() for p in ps] for ps in (net.weights, net.biases)
         )
+        self._net = make_net(weights, biases, complementary=net.top_score is not None)
         parts = x.to("cpu", torch.uint8).expand(len(hidden), -1, -1), hidden.to("cpu", torch.uint8)
         self._states, self._visible = torch.cat(parts, dim=-1), x.shape[1]
         self._start = (
@@ -54,6 +55,9 @@ class PosteriorChains:
     @property
     def visible(self) -> Tensor:
         return self._states[..., : self._visible]
+
+    def keep(self, chosen: Tensor) -> None:
+        self.hidden.copy_(self.hidden[chosen, torch.arange(chosen.shape[1])])
 
     def sweep(self, steps: int) -> "PosteriorChains":
         self.anneal(torch.ones(1).expand(steps + 1))
@@ -74,36 +78,10 @@ class PosteriorChains:
         return (torch.from_numpy(total).view(self._states.shape[:2]) + normalizer).flatten()
 
 
-def start_from(means: Tensor, chains: int, generator: Generator) -> tuple[Tensor, Tensor]:
-    """Logits near `means`, softened to reach what a guide overlooks, and draws from them."""
-    logits = Bernoulli().field_for(means, 25)
-    return logits, Bernoulli().sample(logits.expand(chains, -1, -1), generator)
-
-
-def posterior_draws(
-    net: SigmoidNet, x: Tensor, means: Tensor, shape: tuple[int, int], generator: Generator
-) -> Tensor:
-    """Shape (chains, draws, rows, hidden units), after annealing from near `means`."""
-    start, hidden = start_from(means, shape[0], generator)
-    chains = PosteriorChains(net, x, hidden, generator, start)
-    warm_up = max(shape[1] // 2, 20)
-    chains.anneal(torch.linspace(0, 1, warm_up + 1))
-    chains.sweep(warm_up)
-    draws = torch.empty(*shape, *means.shape, dtype=torch.int8)
-    for draw in range(shape[1]):
-        draws[:, draw] = chains.sweep(1).hidden
-    _warn_if_unmixed(draws)
-    return draws
-
-
-def _warn_if_unmixed(draws: Tensor) -> None:
-    """Chains that are frozen at different values have no R-hat, so compare their means."""
-    means = torch.stack([chain.sum(0, dtype=torch.int32) for chain in draws]) / draws.shape[1]
-    stuck = (means.amax(0) - means.amin(0)).amax(1) > 0.9
-    if draws.shape[1] >= 20 and stuck.any():
-        warnings.warn(
-            f"the chains have not mixed for {int(stuck.sum())} of {len(stuck)} rows: each keeps to "
-            "its own explanation, so the means are rough; more chains or draws would help",
-            MixingWarning,
-            stacklevel=4,
-        )
+def chains_near(
+    net: SigmoidNet, x: Tensor, means: Tensor, count: int, generator: Generator
+) -> PosteriorChains:
+    """`count` chains for each row, at β = 0 on a path that begins near `means`."""
+    start = Bernoulli().field_for(means, SOFTENING)
+    hidden = Bernoulli().sample(start.expand(count, -1, -1), generator)
+    return PosteriorChains(net, x, hidden, generator, start)

@@ -1,6 +1,5 @@
-"""Learning a directed model: Adam on any of its losses, and the two that need no bound."""
+"""Learning a directed model: its parameters, and the two losses that need no bound."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,46 +7,11 @@ from pyro import poutine
 from torch import Generator, Tensor
 
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.inference.batches import Batches
+from pgmzoo.inference.adam import RowLoss
 from pgmzoo.inference.directed_exact import Enumeration
 from pgmzoo.inference.directed_gibbs import PosteriorChains
 from pgmzoo.inference.guides import draw
 from pgmzoo.inference.particles import Program, sample_sites, wake
-
-RowLoss = Callable[[Tensor, Tensor], Tensor]  # From a batch and its rows' places in the data.
-
-
-class AdamLearner:
-    """Lowers a loss per row, plus `penalty`; the weight decay applies to `decayed`."""
-
-    def __init__(
-        self,
-        loss: RowLoss,
-        penalty: Callable[[], Tensor | float],
-        parameters: list[Tensor],
-        decayed: list[Tensor],
-        batches: Batches,
-    ) -> None:
-        self._loss, self._penalty, self._batches = loss, penalty, batches
-        groups = [
-            [p for p in parameters if any(p is d for d in decayed) == side]
-            for side in (True, False)
-        ]
-        self._optimiser = torch.optim.Adam(
-            [{"params": g} for g in groups], betas=(0.9, 0.99), fused=True
-        )
-        self.parameters = [parameter.detach() for parameter in parameters]
-
-    @torch.enable_grad()
-    def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        decayed, others = self._optimiser.param_groups
-        decayed.update(lr=rate, weight_decay=decay)
-        others.update(lr=rate)
-        for rows, places in zip(batches, self._batches.places, strict=True):
-            self._optimiser.zero_grad()
-            (self._loss(rows, places) @ weights + self._penalty()).backward()
-            self._optimiser.step()
-        self._optimiser.zero_grad()
 
 
 def trained_parameters(model: Program, guide: Program, rows: Tensor) -> list[Tensor]:

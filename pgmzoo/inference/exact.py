@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.randomness import uniform
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import Bernoulli, Mixed
 from pgmzoo.inference.gibbs import draw_independent
 
 # Work is counted as states × units summed out.
@@ -22,10 +22,11 @@ _LOW_UNITS = 6
 
 def count_states(energy: Energy) -> float:
     """How many states exact inference visits: infinitely many if they cannot be listed."""
-    sizes = [(len(energy.units[layer].values), energy.size([layer])) for layer in energy.kept]
-    if any(values == 0 or units > 200 for values, units in sizes):
-        return math.inf
-    return math.prod(values**units for values, units in sizes)
+    return _kept_units(energy).count_states(energy.size(energy.kept))
+
+
+def _kept_units(energy: Energy) -> Mixed:
+    return Mixed(tuple((energy.units[layer], energy.size([layer])) for layer in energy.kept))
 
 
 def work(energy: Energy) -> float:
@@ -51,13 +52,10 @@ def is_chosen(energy: Energy, method: str, instead: str) -> bool:
 
 def decode(energy: Energy, codes: Tensor) -> State:
     """The states of the kept layers with these numbers, the first unit counting fastest."""
-    state = {}
-    for layer in energy.kept:
-        values = energy.biases[layer].new_tensor(energy.units[layer].values)
-        places = len(values) ** torch.arange(energy.size([layer]) + 1, device=codes.device)
-        state[layer] = values[codes.unsqueeze(-1) // places[:-1] % len(values)]
-        codes = codes // places[-1]
-    return state
+    if not energy.kept:
+        return {}
+    joined = _kept_units(energy).decode(codes, energy.size(energy.kept))
+    return energy.split(joined.to(energy.parameters[0]), energy.kept)
 
 
 def code_blocks(energy: Energy, count: int) -> Iterator[Tensor]:
@@ -72,7 +70,7 @@ def scores(energy: Energy) -> Iterator[Tensor]:
     if not energy.kept:
         yield energy.score({}).reshape(1)
     elif _kernel_fits(energy):
-        yield from _compiled_scores(energy)
+        yield from _compiled_scores(energy.folded(energy.kept))
     else:
         for codes in code_blocks(energy, int(count_states(energy))):
             yield energy.score(decode(energy, codes))
@@ -103,7 +101,7 @@ def sample(energy: Energy, count: int, generator: Generator) -> State:
 def _kernel_fits(energy: Energy) -> bool:
     if (
         work(energy) < _WORTH_COMPILING
-        or (len(energy.units), len(energy.weights)) != (2, 1)
+        or not energy.separates(energy.kept)
         or energy.size(energy.kept) < _LOW_UNITS
         or energy.coupling is not None
         or not all(type(units) is Bernoulli for units in energy.units.values())
@@ -112,12 +110,12 @@ def _kernel_fits(energy: Energy) -> bool:
         return False
     from pgmzoo.kernels.enumeration import LARGEST_FIELD
 
-    ((summed, weight),) = energy.neighbours(*energy.kept)
-    return bool((energy.biases[summed].abs() + weight.abs().sum(1)).max() < LARGEST_FIELD)
+    _, bias, weight = energy.folded(energy.kept).parameters
+    return bool((bias.abs() + weight.abs().sum(0)).max() < LARGEST_FIELD)
 
 
 def _compiled_scores(energy: Energy) -> Iterator[Tensor]:
-    """The same scores, with each field split into the parts from the low and the high units."""
+    """The same for an RBM's "x", with each field split into the low and the high units' parts."""
     from pgmzoo.kernels.enumeration import softplus_sums
 
     (kept,) = energy.kept

@@ -5,16 +5,16 @@ others are summed out wherever a state is scored, and drawn first in every sweep
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.energy import Energy, State, count_rows
+from pgmzoo.core.energy import Energy, State, count_rows, join, only
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import one_hot_groups
 
 _LONGEST_CALL = 20_000_000_000  # Multiplications; between calls Python can notice Ctrl-C.
 
@@ -37,9 +37,9 @@ def draw_independent(energy: Energy, fields: State, count: int, generator: Gener
 
 
 def draw_rest(energy: Energy, state: State, generator: Generator) -> State:
-    """The layers that `state` lacks, which must not be connected, drawn given it."""
-    fields = {layer: energy.field(layer, state) for layer in energy.units if layer not in state}
-    return draw_independent(energy, fields, count_rows(state), generator)
+    """The layers that `state` lacks, drawn in turn: exactly, unless they are connected."""
+    absent = energy.without(state)
+    return only(sweep(energy, state, absent, generator), absent)
 
 
 class Chains(ABC):
@@ -47,7 +47,7 @@ class Chains(ABC):
 
     def __init__(self, energy: Energy, state: State) -> None:
         self.energy, self.count, self.kept = energy, count_rows(state), list(state)
-        self.summed = [layer for layer in energy.units if layer not in state]
+        self.summed = energy.without(state)
 
     @abstractmethod
     def layer(self, name: str) -> Tensor:
@@ -104,41 +104,46 @@ class TorchChains(Chains):
 
 
 class CompiledChains(Chains):
-    """The same for two layers of binary units on a CPU, in one kernel."""
+    """The same in one kernel on a CPU, for bits whose edges all join kept to summed layers."""
 
     def __init__(self, energy: Energy, state: State, generator: Generator, start: State) -> None:
         from pgmzoo.kernels.binary_sweeps import make_side
         from pgmzoo.kernels.bits import pack_bits, words_for
 
         super().__init__(energy, state)
-        self._key, self._clock, self._sides = draw_key(generator), 0, {}
-        for layer in self.summed + self.kept:
-            ((_, weight),) = energy.neighbours(layer)
-            bias, base = energy.biases[layer].numpy(), start[layer].numpy()
-            blank = np.zeros((self.count, words_for(len(bias))), np.int64)
-            bits = pack_bits(state[layer].float().numpy()) if layer in state else blank
-            self._sides[layer] = make_side(weight.numpy(), bias, base, bits)
+        self._key, self._clock, self._sides = draw_key(generator), 0, []
+        rbm = energy.folded(self.kept)
+        for side, layers in [("h1", self.summed), ("x", self.kept)]:
+            ((_, weight),), size = rbm.neighbours(side), rbm.size([side])
+            bias, base = rbm.biases[side].numpy(), join(start, layers).numpy()
+            blank = np.zeros((self.count, words_for(size)), np.int64)
+            bits = pack_bits(join(state, layers).float().numpy()) if side == "x" else blank
+            groups = one_hot_groups(rbm.units[side], size) or []
+            self._sides.append(make_side(weight.numpy(), bias, base, bits, groups))
 
     @staticmethod
-    def handles(energy: Energy) -> bool:
+    def handles(energy: Energy, kept: Collection[str]) -> bool:
+        sizes = {layer: energy.size([layer]) for layer in energy.units}
         return (
-            (len(energy.units), len(energy.weights)) == (2, 1)
-            and all(type(units) is Bernoulli for units in energy.units.values())
-            and all(bias.ndim == 1 and len(bias) > 0 for bias in energy.biases.values())
+            bool(energy.weights)
+            and energy.separates(kept)
+            and all(n and one_hot_groups(energy.units[a], n) is not None for a, n in sizes.items())
             and energy.coupling is None
-            and isinstance(energy.offset, float)
             and kernels_take(*energy.parameters)
         )
 
     def layer(self, name: str) -> Tensor:
         from pgmzoo.kernels.bits import unpack_bits
 
-        return torch.from_numpy(unpack_bits(self._sides[name].bits, self.energy.size([name])))
+        layers = self.kept if name in self.kept else self.summed
+        first = self.energy.size(layers[: layers.index(name)])
+        bits = self._sides[name in self.kept].bits
+        return torch.from_numpy(unpack_bits(bits, first + self.energy.size([name]), first))
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         from pgmzoo.kernels.binary_sweeps import Run, run_sweeps
 
-        summed, kept = self._sides.values()
+        summed, kept = self._sides
         ladder, total = betas.numpy(), np.zeros(self.count if weigh else 0)
         steps = max(16, _LONGEST_CALL // (self.count * (kept.tiles.size + 10_000)))
         for first in range(0, len(ladder) - 1, steps):
@@ -146,7 +151,7 @@ class CompiledChains(Chains):
             run_sweeps(summed, kept, Run(part, total, move, self._key, self._clock))
             self._clock += (len(part) - 1) * move
         if weigh:
-            total += (ladder[-1].astype(float) - ladder[0]) * self.energy.offset
+            total += (ladder[-1].astype(float) - ladder[0]) * np.asarray(self.energy.offset)
         return torch.from_numpy(total)
 
 
@@ -154,5 +159,5 @@ def make_chains(
     energy: Energy, state: State, generator: Generator, start: State | None = None
 ) -> Chains:
     """Chains that begin at `state`, compiled where a kernel fits the energy."""
-    kind = CompiledChains if len(state) == 1 and CompiledChains.handles(energy) else TorchChains
+    kind = CompiledChains if CompiledChains.handles(energy, state) else TorchChains
     return kind(energy, state, generator, start or energy.biases)

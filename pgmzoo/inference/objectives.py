@@ -38,6 +38,12 @@ class Objective(ELBO):
 
     def per_row(self, model: Program, guide: Program, *args: Any, **kwargs: Any) -> Tensor:
         """Each row's loss, with the estimator's gradient."""
+        return self.explain(model, guide, *args, **kwargs)[0]
+
+    def explain(
+        self, model: Program, guide: Program, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Particles]:
+        """`per_row`, and the particles that it rests on."""
         awake = wake(model, guide, self.num_particles, *args, **kwargs)
         impossible = awake.log_p.isneginf()
         if (impossible.all(0) if self.fewest_particles > 1 else impossible).any():
@@ -45,7 +51,7 @@ class Objective(ELBO):
         value, surrogate = self._terms(
             awake, lambda: sleep(model, guide, self.num_particles, *args, **kwargs)
         )
-        return -awake.scale * (value.detach() + (surrogate - surrogate.detach()))
+        return -awake.scale * (value.detach() + (surrogate - surrogate.detach())), awake
 
     def differentiable_loss(
         self, model: Program, guide: Program, *args: Any, **kwargs: Any

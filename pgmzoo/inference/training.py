@@ -52,6 +52,7 @@ class Plan:
     early_stopping: bool
     validated: bool  # Whether checks score held-out rows or training ones.
     progress: bool | None  # None shows a bar on a terminal only.
+    defend: bool = False  # Whether the parameters that it begins with compete with later ones.
 
 
 @dataclass
@@ -61,8 +62,8 @@ class History:
     Attributes:
         checks: One entry per check, with its "fit", "update", "epoch", "seconds", "rate",
             "log_likelihood" and 95% "interval". `pandas.DataFrame(history.checks)` tabulates them.
-        fits: One entry per call of `fit`: its settings, how many "updates" it made, why it
-            "stopped", and the update whose parameters it "kept".
+        fits: One entry per call of `fit`, or per "stage" of a deep model's: its settings, how many
+            "updates" it made, why it "stopped", and the update whose parameters it "kept".
     """
 
     checks: list[dict[str, Any]] = field(default_factory=list)
@@ -113,7 +114,7 @@ def _error(score: Estimate) -> float:
 def train(
     learner: Learner,
     batches: Batches,
-    score: Callable[[int], Estimate],
+    score: Callable[[int], Estimate] | None,
     plan: Plan,
     history: History,
     settings: dict[str, Any],
@@ -122,6 +123,7 @@ def train(
 
     `score(updates)` rates the parameters as they stand, at a cost in proportion to the `updates`
     made since it was last called. It may improve them; that changes what is kept, not the run.
+    Without a `score` there are no checks.
     """
     live = learner.parameters
     average, kept = _copies(live), None
@@ -141,8 +143,11 @@ def train(
     done = reserve = 0.0
     shown = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     hidden = None if plan.progress is None else not plan.progress
-    bar = tqdm(total=1.0, desc="fit", bar_format=shown, disable=hidden)
+    bar = tqdm(total=1.0, desc=settings.get("stage", "fit"), bar_format=shown, disable=hidden)
     try:
+        if score and plan.defend and plan.early_stopping:
+            judge.accepts(score(plan.check_gap))
+            kept = _copies(live)
         while done < 1:
             rate = plan.rate * plan.schedule(done)
             count = int(
@@ -159,9 +164,8 @@ def train(
                 mean.lerp_(parameter, min(1.0, count / (_AVERAGE_SPAN * update)))
             averaged = update
             bar.update(min(done, 1) - bar.n)
-            if done < 1 and (
-                update < max(checked + plan.check_gap, _CHECK_GROWTH * checked) or done > 0.9
-            ):
+            due = update >= max(checked + plan.check_gap, _CHECK_GROWTH * checked) and done <= 0.9
+            if score is None or (done < 1 and not due):
                 continue
 
             present = _copies(live)

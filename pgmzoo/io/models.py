@@ -7,7 +7,13 @@ from typing import Any
 from pgmzoo.core.files import PathLike, read_tensors
 
 # A family is imported only when it is met, as the directed ones bring in Pyro.
-_FAMILIES = {"rbm": ("rbm", "RBM"), "sbn": ("sbn", "SBN"), "bayes-net": ("bayes_net", "BayesNet")}
+_FAMILIES = {
+    "rbm": ("rbm", "RBM"),
+    "sbn": ("sbn", "SBN"),
+    "dbn": ("dbn", "DBN"),
+    "dbm": ("dbm", "DBM"),
+    "bayes-net": ("bayes_net", "BayesNet"),
+}
 
 
 def load(path: PathLike, *, guide: Any = None) -> Any:

@@ -19,11 +19,11 @@ def _draw_rows(base: Array, fields: Array, bits: Array, ones: Array, key: int, g
 def draw_rows(logits: Array, key: int) -> Array:
     """Zeros and ones, from logits of shape (..., units)."""
     units = logits.shape[-1]
-    base = np.zeros(words_for(units) * WIDTH, np.float32)
-    base[units:] = NEVER_ON
-    fields = np.empty((*logits.shape[:-1], len(base)), np.float32)
+    base = np.zeros((1, words_for(units) * WIDTH), np.float32)
+    base[:, units:] = NEVER_ON
+    fields = np.empty((*logits.shape[:-1], base.size), np.float32)
     fields[..., :units], fields[..., units:] = logits, 0
-    fields = fields.reshape(-1, len(base))
+    fields = fields.reshape(-1, base.size)
     bits = np.empty((len(fields), words_for(units)), np.int64)
     _draw_rows(base, fields, bits, np.ones(1, np.float32), key, use_threads())
     return unpack_bits(bits, units).reshape(logits.shape)

@@ -5,6 +5,7 @@ A unit's field at inverse temperature β is `base + β × drive`, where `drive` 
 keeps its drives and adds only the rows of the units that did.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from pgmzoo.kernels.lanes import (
     store,
 )
 from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against
+from pgmzoo.kernels.one_hot import correction, draw_groups
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
 
@@ -44,11 +46,12 @@ class Side(NamedTuple):
     """One side's parameters and its state in every chain, padded to whole words of 64 units."""
 
     tiles: Array  # The weights from the other side.
-    base: Array  # (units,): the field at β = 0
-    tilt: Array  # (units,): the bias less `base`
+    base: Array  # (rows, units): the field at β = 0; chain n has row n modulo their number
+    tilt: Array  # (rows, units): the bias less `base`
     drive: Array  # (chains, units)
     bits: Array  # (chains, words): the units' states
     seen: Array  # (chains, other side's words): the states that `drive` reflects
+    groups: Array  # (groups, 2): where each group of one-hot units begins and ends
 
 
 class Run(NamedTuple):
@@ -61,15 +64,24 @@ class Run(NamedTuple):
     clock: int  # Sweeps made so far.
 
 
-def make_side(weight: Array, bias: Array, base: Array, bits: Array) -> Side:
+def make_side(
+    weight: Array, bias: Array, base: Array, bits: Array, groups: Sequence[tuple[int, int]] = ()
+) -> Side:
     """`weight` is (other side's units, units); `bits` is the packed state, and is changed."""
-    (chains, words), units = bits.shape, len(bias)
-    padded_base = np.full(words * WIDTH, NEVER_ON, np.float32)
-    tilt = np.zeros(words * WIDTH, np.float32)
-    padded_base[:units], tilt[:units] = base, bias - base
+    (chains, words), (rows, units) = bits.shape, np.atleast_2d(bias - base).shape
+    padded_base = np.full((rows, words * WIDTH), NEVER_ON, np.float32)
+    tilt = np.zeros((rows, words * WIDTH), np.float32)
+    padded_base[:, :units], tilt[:, :units] = base, bias - base
     # With nothing seen yet, the first sum of each drive starts afresh.
     seen = np.zeros((chains, words_for(len(weight))), np.int64)
-    return Side(cut_tiles(weight), padded_base, tilt, empty_totals(chains, words), bits, seen)
+    drive, edges = empty_totals(chains, words), np.array(groups, np.int64).reshape(-1, 2)
+    return Side(cut_tiles(weight), padded_base, tilt, drive, bits, seen, edges)
+
+
+@inlined
+def _own(rows: Array, chain: int) -> int:
+    """Where a chain's row of `base` or `tilt` begins."""
+    return chain % len(rows) * rows.shape[1] if len(rows) > 1 else 0
 
 
 @inner
@@ -87,8 +99,9 @@ def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
             flips[n, word] = bits[chain, word] ^ (0 if anew else seen[chain, word])
             seen[chain, word] = bits[chain, word]
         if anew:
-            for unit in range(0, len(tilt), WIDTH):
-                store(drive, chain * drive.shape[1] + unit, load(tilt, unit))
+            own = _own(tilt, chain)
+            for unit in range(0, tilt.shape[1], WIDTH):
+                store(drive, chain * drive.shape[1] + unit, load(tilt, own + unit))
     return flips
 
 
@@ -97,24 +110,32 @@ def draw(
     base: Array, drive: Array, bits: Array, chains: range, betas: Array, key: int, time: int
 ) -> None:
     """Turn each unit on with probability sigmoid(field)."""
-    pairs, spare = np.empty((2, len(base) // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
+    units = base.shape[1]
+    pairs, spare = np.empty((2, units // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
     leading, trailing = pairs.view(np.uint16), spare.view(np.uint16)
     for chain in chains:
-        beta = betas[chain if len(betas) > 1 else 0]
+        beta, own = betas[chain if len(betas) > 1 else 0], _own(base, chain)
         fill_random(pairs, key, as_int(0), chain, time)
         for word in range(bits.shape[1]):
             unit = word * WIDTH
-            field = load(base, unit) + beta * load(drive, chain * drive.shape[1] + unit)
+            field = load(base, own + unit) + beta * load(drive, chain * drive.shape[1] + unit)
             odds = odds_against(field)
             # Testing for the less likely state keeps rare events right in both directions. The
             # first 16 bits of a uniform nearly always decide; if not, 32 more are drawn.
             margin = 2.0**16 * odds / (1 + odds) - load(leading, unit)
             unlikely = positive_bits(margin - 1)
             if unlikely != positive_bits(margin):
-                fill_random(spare, key, len(base) + unit, chain, time)
+                fill_random(spare, key, units + unit, chain, time)
                 rest = load(trailing, 0) + (load(trailing, WIDTH) + 0.5) * 2.0**-16
                 unlikely = positive_bits(margin * 2.0**16 - rest)
             bits[chain, word] = positive_bits(field) ^ unlikely
+
+
+@inner
+def _draw_side(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
+    draw(side.base, side.drive, side.bits, chains, betas, key, time)
+    if len(side.groups):
+        draw_groups(side.groups, side.base, side.drive, side.bits, chains, betas, key, time)
 
 
 @inner
@@ -126,11 +147,11 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
     for chain in chains:
         column = chain if len(old) > 1 else 0
         before, after = old[column], new[column]
-        tilted = 0.0
+        tilted, own_tilt, own = 0.0, tilt[chain % len(tilt)], _own(base, chain)
         for word in range(bits.shape[1]):
             active = bits[chain, word]
             while active:
-                tilted += tilt[word * WIDTH + lowest_bit(active)]
+                tilted += own_tilt[word * WIDTH + lowest_bit(active)]
                 active &= active - 1
         total[chain] += (np.float64(after) - before) * tilted
         # softplus(x) = max(x, 0) + log(1 + exp(−|x|)), and one logarithm serves many units.
@@ -138,11 +159,15 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
             gains = load(base, 0) * 0
             ratios = gains + 1
             for unit in range(first * WIDTH, min(first + WORDS_PER_LOG, words) * WIDTH, WIDTH):
-                start, slope = load(base, unit), load(drive, chain * drive.shape[1] + unit)
+                start, slope = load(base, own + unit), load(drive, chain * drive.shape[1] + unit)
                 x, y = start + before * slope, start + after * slope
                 gains = gains + (larger(y, 0) - larger(x, 0))
                 ratios = ratios * ((1 + odds_against(y)) / (1 + odds_against(x)))
             total[chain] += lane_sum(gains) + log_product(ratios, spilled)
+        if len(summed.groups):
+            fields = base[chain % len(base)], drive[chain]
+            total[chain] += correction(summed.groups, *fields, after)
+            total[chain] -= correction(summed.groups, *fields, before)
 
 
 @parallel
@@ -171,9 +196,9 @@ def run_group(summed: Side, kept: Side, run: Run, chains: range, together: bool 
         if len(run.log_weights):
             _weigh(summed, kept, chains, old, new, run.log_weights)
         if run.move:
-            draw(summed.base, summed.drive, summed.bits, chains, new, run.key, 2 * time)
+            _draw_side(summed, chains, new, run.key, 2 * time)
             catch_up(kept, summed, chains, refresh, together)
-            draw(kept.base, kept.drive, kept.bits, chains, new, run.key, 2 * time + 1)
+            _draw_side(kept, chains, new, run.key, 2 * time + 1)
 
 
 @parallel

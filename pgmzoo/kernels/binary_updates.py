@@ -31,6 +31,7 @@ class Rule(NamedTuple):
     sparsity_target: float
     sparsity_cost: float
     persistent: bool
+    downward: float  # The factor on the weights from the hidden layer to the visible one.
 
 
 @inner
@@ -115,16 +116,16 @@ def _update_tile(
         square, mirror = part[units.start : units.stop], x.tiles[word, first:]
         for lane in range(hidden):
             for n in range(len(square)):
-                mirror[lane, n] = square[n, lane]
+                mirror[lane, n] = rule.downward * square[n, lane]
     store(gradient, 0, step)
     for lane in range(hidden):
-        h.base[first + lane] += rule.rate * gradient[0, lane]
+        h.base[0, first + lane] += rule.rate * gradient[0, lane]
 
 
 @parallel
 def _learn(x: Any, h: Any, run: Any, rule: Any, batches: Array, groups: int) -> None:
     betas, no_weights, move, key, clock = run
-    bias, tiles, rows = Side(*x).base, Side(*h).tiles, len(Side(*x).bits)
+    bias, tiles, rows = Side(*x).base[0], Side(*h).tiles, len(Side(*x).bits)
     pulls = np.empty((len(tiles), tiles.shape[1]), np.float32)
     for update in range(len(batches)):
         batch, time = batches[update], clock + update * (len(betas) - 1)

@@ -22,9 +22,10 @@ def pack_bits(rows: Array) -> Array:
     return words
 
 
-def unpack_bits(bits: Array, units: int) -> Array:
-    octets = bits.view(np.uint8)
-    return np.unpackbits(octets, axis=1, count=units, bitorder="little").astype(np.float32)
+def unpack_bits(bits: Array, units: int, first: int = 0) -> Array:
+    """As float32, from unit `first` on."""
+    octets = np.unpackbits(bits.view(np.uint8), axis=1, count=units, bitorder="little")
+    return octets[:, first:].astype(np.float32)
 
 
 @serial

@@ -5,7 +5,8 @@ Flipping unit j by d = ±1 changes log p(x, h) by
     d × (field_j + Σ_i child_i W_ji) − Σ_i log(off_i + on_i × exp(d W_ji)),
 
 where on_i and off_i are child i's present probabilities. The last sum is explaining away: what a
-child gains from j depends on what its other parents already give it.
+child gains from j depends on what its other parents already give it. If the top two
+layers are an RBM, the top one's prior is complementary: it cancels that sum for its own units.
 """
 
 from typing import Any, NamedTuple
@@ -29,9 +30,10 @@ class Net(NamedTuple):
     weights: Array
     factors: Array  # (2, weights): exp(W) and exp(−W)
     run: int  # How many factors may be multiplied before a logarithm is due.
+    undirected: int  # The first unit of an RBM on top; without one, the number of units.
 
 
-def make_net(weights: list[Array], biases: list[Array]) -> Net:
+def make_net(weights: list[Array], biases: list[Array], complementary: bool) -> Net:
     """`weights[l]` is (units of layer l + 1, units of layer l)."""
     sizes = [len(bias) for bias in biases]
     children = np.repeat([0, *sizes[:-1]], sizes)
@@ -39,7 +41,10 @@ def make_net(weights: list[Array], biases: list[Array]) -> Net:
     run = max(1, int(_LARGEST_LOG / max(np.abs(flat).max(), 0.1)))
     factors = np.exp(np.clip([flat, -flat], -_LARGEST_LOG, _LARGEST_LOG))
     edges, rows = np.cumsum([0, *sizes]), children.cumsum() - children
-    return Net(edges, rows, np.concatenate(biases, dtype=np.float64), flat, factors, run)
+    undirected = int(edges[-3 if complementary else -1])
+    return Net(
+        edges, rows, np.concatenate(biases, dtype=np.float64), flat, factors, run, undirected
+    )
 
 
 @inner
@@ -61,7 +66,9 @@ def _log_joint(net: Net, state: Array, fields: Array) -> float:
     total = 0.0
     for unit in range(len(state)):
         field = fields[unit]
-        total += state[unit] * field - max(field, 0.0) - np.log1p(np.exp(-abs(field)))
+        total += state[unit] * field
+        if unit < net.undirected:
+            total -= max(field, 0.0) + np.log1p(np.exp(-abs(field)))
     return total
 
 
@@ -90,8 +97,9 @@ def _sweep_layer(
 ) -> float:
     """Redraw a layer's units in turn; returns the change in log p − start · h."""
     below = fields[net.edges[layer - 1] : net.edges[layer]]
-    on, off = np.empty(len(below)), np.empty(len(below))
-    for child in range(len(below)):
+    directed = len(below) if net.edges[layer - 1] < net.undirected else 0
+    on, off = np.empty(directed), np.empty(directed)
+    for child in range(directed):
         odds = np.exp(min(max(below[child], -_LARGEST_LOG), _LARGEST_LOG))
         on[child], off[child] = odds / (1 + odds), 1 / (1 + odds)
     change = 0.0
@@ -106,7 +114,7 @@ def _sweep_layer(
             state[unit] = 1 - state[unit]
             change += gain
             _add_row(net, unit, sign, below)
-            for child in range(len(below)):
+            for child in range(directed):
                 scale = 1 / (off[child] + on[child] * factors[child])
                 on[child], off[child] = on[child] * factors[child] * scale, off[child] * scale
     return change

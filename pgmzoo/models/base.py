@@ -36,6 +36,7 @@ class Model(torch.nn.Module):
             "config": self._config(),
             "columns": self.columns.names,
             "history": asdict(self.history),
+            **self._additions(),
         }
         self._check_finite()
         write_tensors(path, self.state_dict(), description)
@@ -45,6 +46,7 @@ class Model(torch.nn.Module):
         """The model that `save` described."""
         with torch.device("meta"):  # A damaged description must not be able to claim memory.
             model = cls(**description["config"])
+            model._rebuild(description)
         model.load_state_dict(tensors, assign=True)
         model._check_finite()
         if (names := description["columns"]) is not None and len(names) != model.n_visible:
@@ -56,6 +58,13 @@ class Model(torch.nn.Module):
     def _config(self) -> dict[str, Any]:
         """The constructor's arguments."""
         raise NotImplementedError
+
+    def _additions(self) -> dict[str, Any]:
+        """A description of the parts that training has added to what the constructor makes."""
+        return {}
+
+    def _rebuild(self, description: dict[str, Any]) -> None:
+        """Add those parts, to receive their parameters."""
 
     def _generator(self, seed: int | None) -> Generator:
         return make_generator(seed, next(self.parameters()).device)

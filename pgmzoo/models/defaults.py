@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from torch import Tensor
+import torch
+from torch import Generator, Tensor
 from torch.nn.functional import normalize
 
 from pgmzoo.core.energy import Energy
@@ -10,6 +11,20 @@ from pgmzoo.inference.batches import FEWEST_TO_SPLIT
 
 BATCH = 200
 _FAINT_DECAY = 5e-5
+
+
+def initial_scale(weight: Tensor) -> float:
+    return 0.5 / sum(weight.shape) ** 0.5
+
+
+def initial_weight(rows: int, columns: int, generator: Generator) -> Tensor:
+    noise = torch.randn(rows, columns, generator=generator)
+    return noise.mul_(initial_scale(noise))
+
+
+def hidden_bias(units: int) -> float:
+    """Many hidden units learn better, and flip less often, if most begin switched off."""
+    return -2 * units / (units + 100)
 
 
 def sweeps(energy: Energy, method: str) -> int:

@@ -1,14 +1,18 @@
 """From `fit`'s options and the data to a learner, a plan and a score, for any energy model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
-from torch import Generator
+from torch import Generator, Tensor
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
-from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.energy import Energy, State, only
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.evaluation import marginal
 from pgmzoo.evaluation.monitor import Monitor
-from pgmzoo.inference import contrastive
+from pgmzoo.inference import clamped, contrastive, exact
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.gibbs import draw_rest, make_chains
@@ -17,9 +21,10 @@ from pgmzoo.inference.training import History, train
 from pgmzoo.models import defaults
 from pgmzoo.models.options import Options
 
+METHODS = ["exact", "cd", "pcd", "pt"]
+ANCHORS = 128
 _CENTRE_RATE = 0.01
 _BLOCK_WORK = 1.5e10  # Sweeps × units², for blocks of a few hundredths of a second.
-ANCHORS = 128
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,15 @@ class Method:
     name: str
     k: int | None
     chains: int | None
-    centered: bool
-    sparsity_target: float | None
-    sparsity_cost: float
+    centered: bool = True
+    sparsity_target: float | None = None
+    sparsity_cost: float = 1.0
+    stage: str | None = None  # Which part of a deep model's fit this is.
+    downward: float = 1.0  # See `ContrastiveDivergence`. Unless it is 1, there is no likelihood.
+    caution: float = 1.0  # A factor on the default rate.
 
     def __post_init__(self) -> None:
-        check_choice("method", self.name, ["exact", "cd", "pcd", "pt"])
+        check_choice("method", self.name, METHODS)
         for name in ["k", "chains"]:
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), most=10**6)
@@ -42,9 +50,59 @@ class Method:
         if self.sparsity_target is not None:
             check_number("sparsity_target", self.sparsity_target, below=1)
 
+    def check_fits(self, energy: Energy, batch: int | None = None) -> None:
+        if self.name != "exact":
+            return
+        exact.check_within(energy, contrastive.EXACT_LIMIT, 'method="pcd"')
+        if not clamped.factorises(energy):
+            rows = energy.biases["x"].expand(batch or defaults.BATCH, -1)
+            clamped.check_within(energy, rows, clamped.MOST_AT_ONCE, 'method="pcd"')
+
+
+class Target(NamedTuple):
+    """An energy to train, its hidden layers' usual means, and how checks score rows under it."""
+
+    energy: Energy
+    resting: State
+    scores: Callable[[Tensor], Estimate]
+
+
+class Learning(NamedTuple):
+    """A learner, and what its plan and its checks need to know."""
+
+    learner: contrastive.ContrastiveLearner
+    drawn: State  # Some training states.
+    sweeps: int  # About what an update costs.
+    settings: dict[str, object]
+
+
+def prepare(
+    target: Target, data: Sample, method: Method, batch: int, generator: Generator
+) -> Learning:
+    energy, like = target.energy, target.energy.biases["x"]
+    chains = min(batch, data.count) if method.name == "cd" else method.chains or batch
+    k = method.k or defaults.sweeps(energy, method.name)
+    rows = data.draw(1000, generator).to(like)
+    means = {"x": rows} | marginal.hidden_means(energy, rows, target.resting)
+    learner = contrastive.ContrastiveLearner(
+        energy,
+        _model_phases(energy, method, k, _begin(target, data, chains, generator), generator),
+        {layer: value.mean(0) * method.centered for layer, value in means.items()},
+        _CENTRE_RATE * method.centered,
+        method.sparsity_target or 0.0,
+        method.sparsity_cost if method.sparsity_target else 0.0,
+    )
+    settings = {"method": method.name, "k": int(k), "chains": int(chains)}
+    return Learning(
+        learner,
+        contrastive.visible_side(energy, means, generator),
+        max(chains * (k + 1) + min(batch, data.count), 100),
+        settings | ({"stage": method.stage} if method.stage else {}),
+    )
+
 
 def fit_energy(
-    energy: Energy,
+    target: Target,
     data: Sample,
     valid: Sample | None,
     method: Method,
@@ -53,52 +111,48 @@ def fit_energy(
     history: History,
 ) -> None:
     """Train the energy's parameters in place. Without `valid`, checks score the training rows."""
-    like = energy.biases["x"]
-    batches = Batches(data, options.batch_size or defaults.BATCH, like, generator)
-    chains = method.chains or options.batch_size or defaults.BATCH
-    chains = batches.size if method.name == "cd" else chains
-    k = method.k or defaults.sweeps(energy, method.name)
-    sweeps = max(chains * (k + 1) + batches.size, 100)  # About what an update costs.
-    drawn = {"x": data.draw(1000, generator).to(like)}
-    begun = {"x": data.draw(chains, generator).to(like)}
-    learner = contrastive.ContrastiveLearner(
-        energy,
-        _model_phases(energy, method.name, k, begun, generator),
-        {a: value.mean(0) * method.centered for a, value in (drawn | energy.means(drawn)).items()},
-        _CENTRE_RATE * method.centered,
-        method.sparsity_target or 0.0,
-        method.sparsity_cost if method.sparsity_target else 0.0,
-    )
-    stopping = options.early_stopping and valid is not None
+    energy, batch = target.energy, options.batch_size or defaults.BATCH
+    batches = Batches(data, batch, energy.biases["x"], generator)
+    learner, drawn, sweeps, settings = prepare(target, data, method, batch, generator)
+    checked = method.downward == 1
+    stopping = options.early_stopping and valid is not None and checked
     plan = options.plan(
         batches,
         validated=valid is not None,
-        rate=defaults.rate(drawn["x"]),
+        rate=method.caution * defaults.rate(drawn["x"]),
         decay=defaults.decay(options.weight_decay, drawn["x"], data.size, stopping),
         updates=defaults.updates(energy, batches.per_epoch),
         block=max(1, min(64, int(_BLOCK_WORK / (sweeps * (energy.size(energy.units) + 150) ** 2)))),
         check_gap=150_000 // sweeps,
     )
+    plan = replace(plan, defend=bool(method.stage) and bool(target.resting))
     balancing = stopping and method.name != "exact"
-    score = Monitor(energy, valid or data, drawn, sweeps, balancing, generator)
-    settings = {"method": method.name, "k": int(k), "chains": int(chains)}
-    train(fastest(learner), batches, score, plan, history, settings)
+    score = Monitor(energy, valid or data, target.scores, drawn, sweeps, balancing, generator)
+    train(fastest(learner), batches, score if checked else None, plan, history, settings)
 
 
-def find_anchors(energy: Energy, data: Sample, generator: Generator) -> State:
+def find_anchors(target: Target, data: Sample, generator: Generator) -> State:
     """Where the model's chains go from the data, which marks the modes that the data lies in."""
-    begun = {"x": data.draw(ANCHORS, generator).to(energy.biases["x"])}
-    return make_chains(energy, begun, generator).sweep(50).state
+    begun = _begin(target, data, ANCHORS, generator)
+    return make_chains(target.energy, begun, generator).sweep(50).state
+
+
+def _begin(target: Target, data: Sample, count: int, generator: Generator) -> State:
+    energy = target.energy
+    rows = data.draw(count, generator).to(energy.biases["x"])
+    if energy.separates(["x"]):
+        return {"x": rows}
+    return only(marginal.explain(energy, rows, target.resting, generator), energy.blocks[0])
 
 
 def _model_phases(
-    energy: Energy, method: str, k: int, begun: State, generator: Generator
+    energy: Energy, method: Method, k: int, begun: State, generator: Generator
 ) -> contrastive.ModelPhases:
-    if method == "exact":
+    if method.name == "exact":
         return contrastive.exact_phases
-    if method == "cd":
-        return contrastive.ContrastiveDivergence(k, generator)
-    if method == "pcd":
+    if method.name == "cd":
+        return contrastive.ContrastiveDivergence(k, generator, method.downward)
+    if method.name == "pcd":
         return contrastive.PersistentChains(k, draw_rest(energy, begun, generator), generator)
     betas = torch.linspace(0, 1, contrastive.RUNGS).to(begun["x"]).sqrt()
     return contrastive.TemperedChains(k, ParallelTempering(begun, betas, generator))

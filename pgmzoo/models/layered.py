@@ -1,20 +1,33 @@
 """What models with layers of binary units share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Generator, Tensor
+from torch.nn.functional import pad
 
 from pgmzoo.core.checks import check_choice, check_count
-from pgmzoo.core.energy import State
+from pgmzoo.core.energy import State, layer_names
 from pgmzoo.core.rows import Columns, Data, as_frame, chunks, is_frame
 from pgmzoo.inference.batches import Sample
 from pgmzoo.models.base import Model
 
 MOST_WEIGHTS = 2**30
+_MOST_LAYERS = 1000
 _MOST_DRAWN = 2**31  # Rows × units.
+
+
+def stacked_layers(sizes: Sequence[int]) -> dict[str, int]:
+    """The checked layers of a stack, from the visible one up."""
+    if not hasattr(sizes, "__len__") or len(sizes) < 2:
+        raise ValueError(f"sizes must list the visible layer and at least one more, not {sizes!r}")
+    check_count("the number of layers", len(sizes), most=_MOST_LAYERS)
+    sizes = [check_count("a layer's size", size) for size in sizes]
+    check_count("the number of weights", sum(a * b for a, b in pairwise(sizes)), most=MOST_WEIGHTS)
+    return dict(zip(layer_names(len(sizes)), sizes, strict=True))
 
 
 class LayeredModel(Model, ABC):
@@ -85,14 +98,20 @@ class LayeredModel(Model, ABC):
         return check_count("n", n, most=_MOST_DRAWN // sum(self.layers.values()))
 
     def _training_data(
-        self, data: Data, valid: Data, weights: Data, hold_out: bool
+        self, data: Data, valid: Data, weights: Data, hold_out: bool, labels: Tensor | None = None
     ) -> tuple[Sample, Sample | None]:
-        """Checked training and validation rows. Only if both are sound are column names kept."""
+        """Checked training and validation rows. Only if both are sound are column names kept.
+
+        One-hot `labels` stand beside the rows; those of `valid` are left at zero, for unknown.
+        """
         columns = self.columns.named_after(data)
-        train, held = Sample.of(columns.read(data, grey=True), weights), None
+        rows = columns.read(data, grey=True)
+        rows = rows if labels is None else torch.cat([rows, labels.to(rows)], dim=1)
+        train, held = Sample.of(rows, weights), None
         if valid is None and hold_out:
             train, held = train.split()
         elif valid is not None and valid is not False:
-            held = Sample.of(columns.read(valid, "valid", grey=True))
+            rows = columns.read(valid, "valid", grey=True)
+            held = Sample.of(rows if labels is None else pad(rows, (0, labels.shape[1])))
         self.columns = columns
         return train, held

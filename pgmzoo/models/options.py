@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
 from pgmzoo.inference.batches import Batches
@@ -32,6 +32,12 @@ class Options:
         for name in ["epochs", "learning_rate", "time_limit", "weight_decay"]:
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), zero=name == "weight_decay")
+
+    def stage(self, share: float) -> "Options":
+        """The options of a stage that begins now, and may take this share of the time left."""
+        now = time.monotonic()
+        left = self.time_limit and max(share * (self.began + self.time_limit - now), 1e-3)
+        return replace(self, time_limit=left, began=now)
 
     def plan(
         self,

@@ -1,6 +1,8 @@
 """The restricted Boltzmann machine."""
 
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, Literal, Self, cast
 
 import torch
 from torch import Generator, Tensor
@@ -13,16 +15,29 @@ from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data, as_tensor
 from pgmzoo.core.units import units_named
-from pgmzoo.evaluation import likelihood, sampling
-from pgmzoo.inference import contrastive, exact
-from pgmzoo.inference.gibbs import draw_rest, make_chains
-from pgmzoo.inference.training import Schedule
-from pgmzoo.models import energy_fitting
-from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
+from pgmzoo.evaluation import likelihood
+from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.training import History, Schedule
+from pgmzoo.models import defaults, energy_fitting
+from pgmzoo.models.layered import MOST_WEIGHTS
 from pgmzoo.models.options import Options
+from pgmzoo.models.undirected import EnergyModel
 
 
-class RBM(LayeredModel):
+def stacked_sizes(rbms: Sequence["RBM"]) -> list[int]:
+    """The layers of RBMs that stand on each other."""
+    if not isinstance(rbms, Sequence) or not rbms or not all(isinstance(r, RBM) for r in rbms):
+        raise ValueError("rbms must be a list of at least one RBM")
+    for level, (below, above) in enumerate(pairwise(rbms)):
+        if below.n_hidden != above.n_visible:
+            raise ValueError(
+                f"RBM {level} has {below.n_hidden} hidden units, but RBM {level + 1} has "
+                f"{above.n_visible} visible ones"
+            )
+    return [rbms[0].n_visible, *(rbm.n_hidden for rbm in rbms)]
+
+
+class RBM(EnergyModel):
     """A restricted Boltzmann machine (Smolensky 1986), with layers `x` and `h1`:
 
         log p(x, h) = x · visible_bias + h · hidden_bias + x · weight · h − log Z.
@@ -47,26 +62,19 @@ class RBM(LayeredModel):
     """
 
     family = "rbm"
-    anchors: Tensor
-    _normalizer: Any = None  # The last log Z that `distribution` found.
 
     def __init__(
         self, n_visible: int, n_hidden: int, visible: str = "bernoulli", hidden: str = "bernoulli"
     ) -> None:
         n_visible = check_count("n_visible", n_visible, most=MOST_WEIGHTS)
         n_hidden = check_count("n_hidden", n_hidden, 0, MOST_WEIGHTS // n_visible)
-        super().__init__({"x": n_visible, "h1": n_hidden})
+        super().__init__({"x": n_visible, "h1": n_hidden}, anchored=["x"])
         self.n_hidden = n_hidden
         self.visible, self.hidden = visible, hidden
         self._units = {"x": units_named(visible), "h1": units_named(hidden)}
-        noise = torch.randn(self.n_visible, self.n_hidden, generator=make_generator(0))
-        self.weight = Parameter(noise.mul_(self._initial_scale))
+        self.weight = Parameter(defaults.initial_weight(n_visible, n_hidden, make_generator(0)))
         self.visible_bias = Parameter(torch.zeros(self.n_visible))
         self.hidden_bias = Parameter(torch.zeros(self.n_hidden))
-        # Where the model's chains went from the training data; all zeros before a fit.
-        self.register_buffer(
-            "anchors", torch.zeros(energy_fitting.ANCHORS, self.n_visible, dtype=torch.bool)
-        )
 
     @classmethod
     def from_arrays(cls, weight: Data, visible_bias: Data, hidden_bias: Data) -> Self:
@@ -92,13 +100,6 @@ class RBM(LayeredModel):
             target.copy_(bias.flatten())
         rbm._check_finite()
         return rbm
-
-    def energy(self, live: bool = False) -> Energy:
-        """The model as the algorithms see it, sharing its memory; `live` keeps gradients."""
-        self._check_finite()
-        biases: State = {"x": self.visible_bias, "h1": self.hidden_bias}
-        energy = Energy(self._units, biases, {("x", "h1"): self.weight})
-        return energy if live else energy.detached()
 
     def fit(
         self,
@@ -160,43 +161,11 @@ class RBM(LayeredModel):
             progress,
         )
         chosen = energy_fitting.Method(method, k, chains, centered, sparsity_target, sparsity_cost)
-        energy, generator = self.energy(), self._generator(seed)
-        if method == "exact":
-            exact.check_within(energy, contrastive.EXACT_LIMIT, 'method="pcd"')
+        generator = self._generator(seed)
+        chosen.check_fits(self.energy())
         train, held = self._training_data(data, valid, weights, early_stopping)
-        if self._untrained():
-            energy.biases["x"].copy_(self._units["x"].field_for(train.mean(), train.size))
-            # Many hidden units learn better, and flip less often, if most begin switched off.
-            energy.biases["h1"].fill_(-2 * self.n_hidden / (self.n_hidden + 100))
-        try:
-            energy_fitting.fit_energy(energy, train, held, chosen, options, generator, self.history)
-        finally:
-            self.anchors.copy_(energy_fitting.find_anchors(energy, train, generator)["x"])
+        self._learn(train, held, chosen, options, generator, self.history)
         return self
-
-    def log_partition(
-        self,
-        method: str = "auto",
-        *,
-        chains: int | None = None,
-        steps: int | None = None,
-        budget: int | None = None,
-        seed: int | None = None,
-    ) -> Estimate:
-        """log Z.
-
-        Args:
-            method: "exact" enumerates the smaller layer. "ais" anneals from a start fitted to each
-                mode, and back, and lengthens the runs until the two agree. "auto" is exact where
-                that takes about a second or less.
-            chains, steps: Fix the number of chains or of rungs in each mode and direction.
-            budget: The sweeps of single chains, in all, at which lengthening ends: from 2 million
-                for large models to 6 million for small ones.
-            seed: Repeats the result on any number of threads.
-        """
-        return likelihood.log_partition(
-            self.energy(), self._anchors(), self._generator(seed), method, chains, steps, budget
-        )
 
     def log_likelihood(
         self,
@@ -211,7 +180,7 @@ class RBM(LayeredModel):
         """The mean log p(x) of binary rows, shape (rows, n_visible). Options as `log_partition`."""
         rows = self.columns.read(x)
         log_z = self.log_partition(method, chains=chains, steps=steps, budget=budget, seed=seed)
-        return likelihood.normalised(likelihood.row_scores(self.energy().double(), rows), log_z)
+        return likelihood.row_scores(self.energy().double(), rows).less(log_z)
 
     def pseudo_log_likelihood(self, x: Data) -> Estimate:
         """The mean Σ_i log p(x_i | the other columns). It needs no Z, and is not a likelihood."""
@@ -219,25 +188,8 @@ class RBM(LayeredModel):
 
     def free_energy(self, x: Data) -> Tensor:
         """−log Σ_h exp(score(x, h)) for each row, shape (rows,): −log p(x) less log Z."""
-        return -likelihood.row_scores(self.energy(), self.columns.read(x))
-
-    def sample(
-        self, n: int, *, method: str = "auto", budget: int | None = None, seed: int | None = None
-    ) -> Any:
-        """`n` rows from the model, shape (n, n_visible); a frame if it was fitted to one.
-
-        Args:
-            method: "exact" enumerates the smaller layer. "tempered" anneals chains, weights the
-                modes by AIS, and gives a `MixingWarning` if the chains have not mixed. "auto" is
-                exact where that is cheap.
-            budget: As in `log_partition`.
-            seed: Repeats the draws on any number of threads.
-        """
-        n = self._drawable(n)
-        budget = None if budget is None else check_count("budget", budget)
-        generator = self._generator(seed)
-        rows = sampling.sample(self.energy(), n, self._anchors(), generator, method, budget)
-        return self.columns.wrap(rows)
+        scores = likelihood.row_scores(self.energy(), self.columns.read(x)).per_row
+        return -cast(Tensor, scores).to(self.weight)
 
     def posterior(
         self,
@@ -258,47 +210,31 @@ class RBM(LayeredModel):
         shape = draws_shape(chains, draws, means["h1"].numel())
         return Posterior.factorial(method, means, shape, self._generator(seed))
 
-    def distribution(self, *, name: str | None = None, budget: int | None = None) -> Any:
-        """The visible layer as a Pyro distribution, for a `pyro.sample` site, observed or not.
-
-        `log_prob` is normalised and has the right gradient, and if this is called inside the
-        program `SVI` trains the weights, unless `requires_grad_(False)` has frozen them. A model
-        too large to enumerate runs AIS after each change of its weights, and for each `sample`; a
-        smaller `budget` makes that quicker. `name` prefixes the parameters' names.
-        """
-        from pgmzoo.core.sites import module_params
-        from pgmzoo.evaluation.distribution import EnergyDistribution, Normalizer
-
-        module_params(f"{name or id(self)}.", self)
-        self._normalizer = self._normalizer or Normalizer([])
-        budget = None if budget is None else check_count("budget", budget)
-        return EnergyDistribution(self.energy(live=True), self._anchors(), self._normalizer, budget)
-
     def extra_repr(self) -> str:
         return f"n_visible={self.n_visible}, n_hidden={self.n_hidden}"
 
-    @property
-    def _initial_scale(self) -> float:
-        return 0.5 / (self.n_visible + self.n_hidden) ** 0.5
+    def _bare_energy(self) -> Energy:
+        biases: State = {"x": self.visible_bias, "h1": self.hidden_bias}
+        return Energy(self._units, biases, {("x", "h1"): self.weight})
 
-    def _untrained(self) -> bool:
-        biased = self.visible_bias.any() or self.hidden_bias.any()
-        return not biased and bool((self.weight.abs() < 7 * self._initial_scale).all())
-
-    def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:
-        visible = {"x": state["x"]}
-        if clamped:
-            return {"x": state["x"].clone()} | draw_rest(self.energy(), visible, generator)
-        return make_chains(self.energy(), visible, generator).sweep(steps).state
+    def _learn(
+        self,
+        data: Sample,
+        valid: Sample | None,
+        method: energy_fitting.Method,
+        options: Options,
+        generator: Generator,
+        history: History,
+    ) -> None:
+        """`fit` after its checks, which is also one stage of pretraining a deep model."""
+        if self._untrained():
+            biases = self.energy().biases
+            biases["x"].copy_(self._units["x"].field_for(data.mean(generator), data.size))
+            biases["h1"].fill_(defaults.hidden_bias(self.n_hidden))
+        self._fit_energy(data, valid, method, options, generator, history)
 
     def _hidden_means(self, rows: Tensor) -> State:
         return self.energy().means({"x": rows})
-
-    def _visible_means(self, h1: Tensor) -> Tensor:
-        return self.energy().means({"h1": h1})["x"]
-
-    def _anchors(self) -> State | None:
-        return {"x": self.anchors.to(self.weight)} if self.anchors.any() else None
 
     def _config(self) -> dict[str, Any]:
         return {

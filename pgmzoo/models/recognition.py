@@ -31,6 +31,17 @@ class Perceptron(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(width) for width in widths[1:])
         self.register_buffer("centre", torch.full((widths[0],), 0.5))
 
+    def first_layer(self) -> tuple[Tensor, Tensor]:
+        """Its weight, and its bias for inputs that are not centred."""
+        weight = self.weights[0].detach()
+        return weight, self.biases[0].detach() - self.centre @ weight
+
+    def assign(self, weight: Tensor, bias: Tensor, centre: Tensor) -> None:
+        """Make these the `first_layer`."""
+        self.centre.copy_(centre)
+        self.weights[0].detach().copy_(weight)
+        self.biases[0].detach().copy_(bias + self.centre @ weight)
+
     def forward(self, inputs: Tensor) -> Bits:
         (weight, bias), *rest = zip(self.weights, self.biases, strict=True)
         # Centred inputs learn far better. Moving the bias instead keeps them binary, and so fast.
@@ -76,8 +87,9 @@ class Recognition(nn.Module):
     def declare(self, prefix: str) -> None:
         module_params(f"{prefix}recognition.", self)
 
-    def forward(self, rows: Tensor, sites: Sequence[str]) -> None:
-        """Sample each layer given the one below."""
+    def forward(self, rows: Tensor, sites: Sequence[str]) -> Tensor:
+        """Sample each layer given the one below, and return the last."""
         for site, layer in zip(sites, self.layers, strict=True):
             above = layer(rows)
             rows = pyro.sample(site, above if isinstance(above, Bits) else Bits(above))
+        return rows

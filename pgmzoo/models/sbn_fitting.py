@@ -14,6 +14,7 @@ from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator, seeded
 from pgmzoo.inference import directed_exact, directed_learning, objectives
+from pgmzoo.inference.adam import AdamLearner, RowLoss
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.training import train
 from pgmzoo.models import defaults
@@ -69,7 +70,7 @@ def fit_sbn(
     )
     settings = {"method": method.name, "particles": int(particles)}
     with seeded(generator), pyro.validation_enabled(False):
-        learner = directed_learning.AdamLearner(
+        learner = AdamLearner(
             _loss(sbn, method, particles, len(data.rows), generator),
             lambda: -sbn.log_prior() / data.size,
             directed_learning.trained_parameters(sbn.layers_down, sbn.layers_up, drawn[:2]),
@@ -80,9 +81,7 @@ def fit_sbn(
         train(learner, batches, score, plan, sbn.history, settings)
 
 
-def _loss(
-    sbn: SBN, method: Method, particles: int, rows: int, generator: Generator
-) -> directed_learning.RowLoss:
+def _loss(sbn: SBN, method: Method, particles: int, rows: int, generator: Generator) -> RowLoss:
     model, guide, live = sbn.layers_down, sbn.layers_up, sbn.net(live=True)
     if method.name == "exact":
         return directed_learning.exact_loss(live, guide, sbn.hidden_sites, generator)

@@ -1,8 +1,8 @@
-"""A sigmoid belief net's parameters, and its Pyro model and guide."""
+"""The Pyro model and guide of a net with directed sigmoid layers."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import Any
 
 import pyro
@@ -13,35 +13,24 @@ from torch import Tensor, nn
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State
 from pgmzoo.core.fused import affine
-from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data
-from pgmzoo.core.sigmoid_net import SigmoidNet, layer_names
 from pgmzoo.core.sites import Bits, param, supplied_rows
 from pgmzoo.models import priors
-from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
-from pgmzoo.models.recognition import Recognition, initial_weight
+from pgmzoo.models.layered import LayeredModel, stacked_layers
+from pgmzoo.models.recognition import Recognition
 
 
-class SBNPrograms(LayeredModel):
-    """The part of `SBN` that Pyro sees."""
+class DirectedPrograms(LayeredModel):
+    """The part of `SBN` and `DBN` that Pyro sees. They differ in how the top layer is drawn."""
 
-    def __init__(
-        self, sizes: Sequence[int], *, name: str = "", guide: Any = None, weight_prior: Any = None
-    ) -> None:
-        if not hasattr(sizes, "__len__") or len(sizes) < 2:
-            raise ValueError(
-                f"sizes must list the visible layer and at least one more, not {sizes!r}"
-            )
-        sizes = [check_count("a layer's size", size) for size in sizes]
-        check_count(
-            "the number of weights", sum(a * b for a, b in pairwise(sizes)), most=MOST_WEIGHTS
-        )
-        super().__init__(dict(zip(layer_names(len(sizes)), sizes, strict=True)))
-        generator = make_generator(0)
-        self.sizes, self.name, self.weight_prior = sizes, name, priors.as_prior(weight_prior)
-        self.weights = nn.ParameterList(initial_weight(b, a, generator) for a, b in pairwise(sizes))
-        self.biases = nn.ParameterList(torch.zeros(size) for size in sizes)
-        self.recognition = Recognition(sizes, guide, generator)
+    weights: nn.ParameterList
+    biases: nn.ParameterList
+    recognition: Recognition
+
+    def __init__(self, sizes: Sequence[int], name: str, weight_prior: Any) -> None:
+        super().__init__(stacked_layers(sizes))
+        self.sizes, self.name = list(self.layers.values()), name
+        self.weight_prior = priors.as_prior(weight_prior)
 
     def site(self, name: str) -> str:
         """The name that a layer or a parameter has in Pyro."""
@@ -105,31 +94,57 @@ class SBNPrograms(LayeredModel):
         weights: list[Tensor] | None = None,
     ) -> State:
         """`model` without the prior: under the present weights, or the given ones."""
-        x = self._observed(x, observations)
-        weights = weights or [
-            param(self.site(f"weights.{n}"), w) for n, w in enumerate(self.weights)
-        ]
-        biases = [param(self.site(f"biases.{n}"), bias) for n, bias in enumerate(self.biases)]
-        values: State = {}
-        if x is None:
-            rows = rows or supplied_rows([self.site(layer) for layer in self.layers])
-        with self._plate((rows or 1) if x is None else x.shape[-2], data_size):
-            units = Bits(biases[-1])
-            for level, layer in reversed(list(enumerate(self.layers))):
-                values[layer] = pyro.sample(self.site(layer), units, obs=None if level else x)
-                if level:
-                    units = Bits(
-                        *affine(
-                            values[layer].to(biases[0].dtype), weights[level - 1], biases[level - 1]
-                        )
-                    )
-        return values
+        biases, own = self._declared("biases"), weights or self._declared("weights")
+        return self._descend(
+            *self._top(own, biases), self._observed(x, observations), rows, data_size
+        )
 
     def layers_up(
         self, x: Data = None, observations: State | None = None, *, data_size: int | None = None
     ) -> None:
         """`guide` without the weights."""
-        x = self._observed(x, observations)
+        self._ascend(self.hidden_sites, self._observed(x, observations), data_size)
+
+    def log_prior(self) -> Tensor | float:
+        if self.weight_prior is None:
+            return 0.0
+        return sum(priors.over(self.weight_prior, w).log_prob(w) for w in self.weights)
+
+    @abstractmethod
+    def _top(
+        self, weights: list[Tensor], biases: list[Tensor]
+    ) -> tuple[Any, list[Tensor], list[Tensor]]:
+        """The top layer's distribution, and the weights and biases of each layer below it."""
+
+    def _guess_top(self, below: Tensor) -> Bits:
+        """The guide's distribution for a top layer that `recognition` does not reach."""
+        raise NotImplementedError
+
+    def _declared(self, kind: str) -> list[Tensor]:
+        return [param(self.site(f"{kind}.{n}"), p) for n, p in enumerate(getattr(self, kind))]
+
+    def _descend(
+        self,
+        units: Any,
+        weights: list[Tensor],
+        biases: list[Tensor],
+        x: Tensor | None,
+        rows: int | None = None,
+        data_size: int | None = None,
+    ) -> State:
+        """Sample the layer above the last of `weights` from `units`, and each one below in turn."""
+        values: State = {}
+        if x is None:
+            rows = rows or supplied_rows([self.site(layer) for layer in self.layers])
+        with self._plate((rows or 1) if x is None else x.shape[-2], data_size):
+            for level, layer in reversed(list(enumerate(self.layers))[: len(weights) + 1]):
+                values[layer] = pyro.sample(self.site(layer), units, obs=None if level else x)
+                if level:
+                    above = values[layer].to(biases[0].dtype)
+                    units = Bits(*affine(above, weights[level - 1], biases[level - 1]))
+        return values
+
+    def _ascend(self, sites: list[str], x: Tensor | None, data_size: int | None = None) -> None:
         if x is None:
             raise ValueError("the guide needs rows to explain")
         self.recognition.declare(self.site(""))
@@ -138,19 +153,10 @@ class SBNPrograms(LayeredModel):
                 self.recognition.program(x)
             return
         with self._plate(x.shape[-2], data_size):
-            self.recognition(x, self.hidden_sites)
-
-    def log_prior(self) -> Tensor | float:
-        if self.weight_prior is None:
-            return 0.0
-        return sum(priors.over(self.weight_prior, w).log_prob(w) for w in self.weights)
-
-    def net(self, live: bool = False) -> SigmoidNet:
-        """The generative parameters as the algorithms see them; `live` ones carry gradients."""
-        if live:
-            return SigmoidNet(list(self.weights), list(self.biases))
-        self._check_finite()
-        return SigmoidNet([w.detach() for w in self.weights], [b.detach() for b in self.biases])
+            reached = len(self.recognition.layers)
+            below = self.recognition(x, sites[:reached])
+            for site in sites[reached:]:
+                pyro.sample(site, self._guess_top(below))
 
     def _observed(self, x: Data, observations: State | None) -> Tensor | None:
         # Beside other programs, `observations` has their sites too; but ours must be among them.
@@ -163,12 +169,12 @@ class SBNPrograms(LayeredModel):
             return None
         if not isinstance(x, Tensor) or x.ndim < 2 or x.shape[-1] != self.n_visible:
             x = self.columns.read(x)
-        return x.to(self.biases[0])
+        return x.to(next(self.parameters()))
 
     @contextmanager
     def _plate(self, rows: int, data_size: int | None) -> Iterator[None]:
         size = rows if data_size is None else check_count("data_size", data_size, rows)
-        batch = torch.arange(rows, device=self.biases[0].device)
+        batch = torch.arange(rows, device=next(self.parameters()).device)
         with pyro.plate(self.site("data"), size, subsample=batch, dim=-1) as replayed:
             # Pyro would rescale every site without a word.
             if replayed is not None and len(replayed) != rows:

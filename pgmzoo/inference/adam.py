@@ -1,0 +1,43 @@
+"""Adam on any loss that has a value for each row."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from pgmzoo.inference.batches import Batches
+
+RowLoss = Callable[[Tensor, Tensor], Tensor]  # From a batch and its rows' places in the data.
+
+
+class AdamLearner:
+    """Lowers a loss per row, plus `penalty`; the weight decay applies to `decayed`."""
+
+    def __init__(
+        self,
+        loss: RowLoss,
+        penalty: Callable[[], Tensor | float],
+        parameters: list[Tensor],
+        decayed: list[Tensor],
+        batches: Batches,
+    ) -> None:
+        self._loss, self._penalty, self._batches = loss, penalty, batches
+        groups = [
+            [p for p in parameters if any(p is d for d in decayed) == side]
+            for side in (True, False)
+        ]
+        self._optimiser = torch.optim.Adam(
+            [{"params": g} for g in groups], betas=(0.9, 0.99), fused=True
+        )
+        self.parameters = [parameter.detach() for parameter in parameters]
+
+    @torch.enable_grad()
+    def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
+        decayed, others = self._optimiser.param_groups
+        decayed.update(lr=rate, weight_decay=decay)
+        others.update(lr=rate)
+        for rows, places in zip(batches, self._batches.places, strict=True):
+            self._optimiser.zero_grad()
+            (self._loss(rows, places) @ weights + self._penalty()).backward()
+            self._optimiser.step()
+        self._optimiser.zero_grad()

@@ -1,0 +1,95 @@
+"""Gibbs chains on the posteriors of many rows at once, in a directed model or in an energy."""
+
+import warnings
+from typing import Protocol, Self
+
+import torch
+from torch import Generator, Tensor
+
+from pgmzoo.core.checks import MixingWarning
+from pgmzoo.core.energy import Energy, State, join, only, select
+from pgmzoo.inference.gibbs import draw_independent, make_chains
+
+# A start counts its means as this many observations, to reach states that they overlook.
+SOFTENING = 25
+
+
+class RowChains(Protocol):
+    """Chains on a path from independent units (β = 0) to each row's posterior (β = 1)."""
+
+    @property
+    def hidden(self) -> Tensor:
+        """All hidden units side by side, shape (chains, rows, units)."""
+
+    def sweep(self, steps: int) -> Self: ...
+
+    def anneal(self, betas: Tensor) -> Tensor:
+        """Move through `betas` and return the log-weights, shape (chains × rows,)."""
+
+    def keep(self, chosen: Tensor) -> None:
+        """Replace each row's chains by the `chosen` ones, shape (chains, rows)."""
+
+
+class ClampedChains:
+    """`count` chains for each row of `x` in an energy, whose start is near `means`."""
+
+    def __init__(
+        self, energy: Energy, x: Tensor, means: State, count: int, generator: Generator
+    ) -> None:
+        self._shape, self._generator = (count, len(x)), generator
+        posterior = self._posterior = energy.clamp({"x": x.repeat(count, 1)})
+        self._start = {
+            layer: units.field_for(means[layer], SOFTENING).repeat(count, 1)
+            for layer, units in posterior.units.items()
+        }
+        self._log_start = sum(
+            units.log_normalizer(self._start[a].double()) for a, units in posterior.units.items()
+        )
+        fields = only(self._start, posterior.kept or posterior.units)
+        self._begin(draw_independent(posterior, fields, count * len(x), generator))
+
+    @property
+    def hidden(self) -> Tensor:
+        return join(self._chains.state, self._posterior.units).unflatten(0, self._shape)
+
+    def sweep(self, steps: int) -> Self:
+        self._chains.sweep(steps)
+        return self
+
+    def anneal(self, betas: Tensor) -> Tensor:
+        return self._chains.anneal(betas) + (betas[-1].item() - betas[0].item()) * self._log_start
+
+    def keep(self, chosen: Tensor) -> None:
+        rows = self._shape[1]
+        kept = only(self._chains.state, self._chains.kept)
+        self._begin(select(kept, (chosen * rows + torch.arange(rows)).flatten()))
+
+    def _begin(self, state: State) -> None:
+        self._chains = make_chains(self._posterior, state, self._generator, self._start)
+
+
+def warmed_up(chains: RowChains, sweeps: int) -> RowChains:
+    chains.anneal(torch.linspace(0, 1, sweeps + 1))
+    return chains.sweep(sweeps)
+
+
+def posterior_draws(chains: RowChains, count: int) -> Tensor:
+    """Shape (chains, count, rows, hidden units), from chains that stand at their start."""
+    width, *shape = warmed_up(chains, max(count // 2, 20)).hidden.shape
+    draws = torch.empty(width, count, *shape, dtype=torch.int8)
+    for draw in range(count):
+        draws[:, draw] = chains.sweep(1).hidden
+    return draws
+
+
+def warn_if_unmixed(draws: Tensor) -> None:
+    """Chains that are frozen at different values have no R-hat, so compare their means."""
+    means = torch.stack([(chain > 0).sum(0, dtype=torch.int32) for chain in draws]) / draws.shape[1]
+    stuck = (means.amax(0) - means.amin(0)).amax(1) > 0.9
+    if draws.shape[1] >= 20 and stuck.any():
+        warnings.warn(
+            f"the chains have not mixed for {int(stuck.sum())} of {len(stuck)} rows: each keeps to "
+            "its own explanation, so the means are rough; more chains or draws would help",
+            MixingWarning,
+            stacklevel=4,
+        )

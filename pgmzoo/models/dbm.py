@@ -1,0 +1,209 @@
+"""The deep Boltzmann machine."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import torch
+from torch import Generator, nn
+
+from pgmzoo.core.checks import check_choice
+from pgmzoo.core.energy import Energy
+from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.rows import Data, as_tensor
+from pgmzoo.core.units import Bernoulli
+from pgmzoo.inference import stacking
+from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.training import Schedule
+from pgmzoo.models import defaults, energy_fitting
+from pgmzoo.models.fine_tuning import FineTunable
+from pgmzoo.models.layered import stacked_layers
+from pgmzoo.models.machine import Machine
+from pgmzoo.models.options import Options
+from pgmzoo.models.predictor import Predictor
+from pgmzoo.models.rbm import RBM
+
+_PRETRAINING_SHARE = 0.2  # Of a time limit.
+_CAUTION = 0.5  # The rate of joint training, against an RBM's.
+
+
+class DBM(FineTunable, Machine):
+    """A deep Boltzmann machine (Salakhutdinov, Hinton 2009), with layers s_0 = `x`, `h1`, `h2`, …
+
+        log p(s) = Σ_l s_l · biases[l] + Σ_l s_l · weights[l] · s_l+1 − log Z.
+
+    Args:
+        sizes: The layers' sizes, from the visible one up.
+
+    Attributes:
+        weights: `weights[l]`, shape (sizes[l], sizes[l + 1]).
+        biases: `biases[l]`, shape (sizes[l],).
+        history: The record of its fits, a stage at a time.
+
+    Example:
+        >>> import pgmzoo as pz
+        >>> rows = [[0, 0, 0], [1, 1, 1]]
+        >>> dbm = pz.DBM([3, 2, 2]).fit(rows, method="exact", epochs=500, seed=0)
+        >>> round(dbm.log_likelihood(rows).value, 1)  # The best possible is log ½.
+        -0.7
+    """
+
+    family = "dbm"
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        layers = stacked_layers(sizes)
+        super().__init__(layers, anchored=list(layers))
+        self.sizes, generator = list(layers.values()), make_generator(0)
+        self.weights = nn.ParameterList(
+            defaults.initial_weight(a, b, generator) for a, b in pairwise(self.sizes)
+        )
+        self.biases = nn.ParameterList(torch.zeros(size) for size in self.sizes)
+
+    @classmethod
+    def from_arrays(cls, weights: Sequence[Data], biases: Sequence[Data]) -> Self:
+        """A machine with copies of these parameters, which have the shapes of its attributes."""
+        dbm = cls([as_tensor(bias, "a bias").numel() for bias in biases])
+        if len(weights) != len(dbm.weights):
+            raise ValueError(
+                f"{len(biases)} layers need {len(dbm.weights)} weights, not {len(weights)}"
+            )
+        for level, (own, given) in enumerate(zip(dbm.weights, weights, strict=True)):
+            if (matrix := as_tensor(given, "a weight")).shape != own.shape:
+                raise ValueError(
+                    f"weights[{level}] has shape {tuple(matrix.shape)}, but the biases on its two "
+                    f"sides need {tuple(own.shape)}"
+                )
+            own.detach().copy_(matrix)
+        for own, given in zip(dbm.biases, biases, strict=True):
+            own.detach().copy_(as_tensor(given, "a bias").flatten())
+        dbm._check_finite()
+        return dbm
+
+    def fit(
+        self,
+        data: Data,
+        *,
+        valid: Data | Literal[False] = None,
+        weights: Data = None,
+        method: str | None = "pcd",
+        pretraining: str | None = "2009",
+        k: int | None = None,
+        epochs: float | None = None,
+        batch_size: int | None = None,
+        chains: int | None = None,
+        learning_rate: float | None = None,
+        schedule: str | Schedule = "hold",
+        centered: bool = True,
+        weight_decay: float | None = None,
+        sparsity_target: float | None = None,
+        sparsity_cost: float = 1.0,
+        early_stopping: bool = True,
+        time_limit: float | None = None,
+        progress: bool | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """Pretrain, train all layers together, and return the model.
+
+        A second call leaves out the pretraining. `epochs` counts for each stage, and `time_limit`
+        for all. The other options are those of `RBM.fit`.
+
+        Args:
+            method: How joint training finds the model's statistics: "pcd", "pt", "cd" or "exact".
+                The data's come from mean field, or from enumeration under "exact". None stops
+                after the pretraining.
+            pretraining: "2009" stacks RBMs with doubled input at the two ends and halved weights
+                between. "2012" is the variant for two or three hidden layers. "naive" stacks plain
+                RBMs, which counts evidence twice. None begins with small random weights.
+        """
+        options = Options(
+            epochs,
+            batch_size,
+            learning_rate,
+            schedule,
+            weight_decay,
+            early_stopping,
+            time_limit,
+            progress,
+        )
+        chosen = energy_fitting.Method(
+            "pcd" if method is None else method, k, chains, centered, sparsity_target, sparsity_cost
+        )
+        chosen.check_fits(self.energy(), batch_size)
+        generator, recipe = self._generator(seed), None
+        if pretraining is not None:
+            check_choice("pretraining", str(pretraining), ["2009", "2012", "naive"])
+            recipe = stacking.copies(str(pretraining), len(self.weights))
+        if method is None and (recipe is None or not self._untrained()):
+            raise ValueError(
+                "method=None only pretrains, so it needs a new model and a pretraining"
+            )
+        train, held = self._training_data(data, valid, weights, early_stopping)
+        if recipe and self._untrained() and (len(recipe) > 1 or method is None):
+            stage = options.stage(1 if method is None else _PRETRAINING_SHARE)
+            self._pretrain(train, held, recipe, chosen, stage, generator)
+        if method is not None:
+            self._begin(train, generator)
+            joint = replace(chosen, stage="joint", caution=_CAUTION if len(self.weights) > 1 else 1)
+            self._fit_energy(train, held, joint, options.stage(1), generator, self.history)
+        return self
+
+    def __repr__(self) -> str:
+        return f"DBM(sizes={self.sizes})"
+
+    def _bare_energy(self) -> Energy:
+        return Energy(
+            dict.fromkeys(self.layers, Bernoulli()),
+            dict(zip(self.layers, self.biases, strict=True)),
+            dict(zip(pairwise(self.layers), self.weights, strict=True)),
+        )
+
+    def _pretrain(
+        self,
+        data: Sample,
+        valid: Sample | None,
+        recipe: list[stacking.Copies],
+        method: energy_fitting.Method,
+        options: Options,
+        generator: Generator,
+    ) -> None:
+        rbms = [RBM(*pair).to(self.biases[0]) for pair in pairwise(self.sizes)]
+        stack = [rbm.energy() for rbm in rbms]
+        costs = [math.sqrt(energy.connections) for energy in stack]
+        for level, (rbm, (up, down, _)) in enumerate(zip(rbms, recipe, strict=True)):
+            lift = partial(stacking.lift, stack[:level]) if level else None
+            name = method.name if up == down else "cd"
+            rbm._learn(
+                replace(data, lift=lift),
+                valid and replace(valid, lift=lift),
+                replace(method, name=name, stage=f"h{level + 1}", downward=down / up),
+                options.stage(costs[level] / sum(costs[level:])),
+                generator,
+                self.history,
+            )
+        stacking.compose(stack, recipe, self.energy())
+        states = [data.draw(energy_fitting.ANCHORS, generator).to(self.biases[0])]
+        for energy in stack:
+            states.append(stacking.lift([energy], states[-1], generator))
+        self._set_anchors(dict(zip(self.layers, states, strict=True)))
+
+    def _begin(self, data: Sample, generator: Generator) -> None:
+        """Without pretraining, start near the best independent columns."""
+        if self._untrained():
+            visible, *hidden = self.energy().biases.values()
+            visible.copy_(Bernoulli().field_for(data.mean(generator), data.size))
+            for bias in hidden:
+                bias.fill_(defaults.hidden_bias(len(bias)))
+
+    def _new_predictor(self, outputs: int) -> Predictor:
+        weights, biases = ([p.detach() for p in part] for part in (self.weights, self.biases))
+        layers = list(zip(weights, biases[1:], strict=True))
+        predictor = Predictor(layers, outputs, feedback=True)
+        if len(layers) > 1:
+            predictor.resting.copy_(self.anchors[:, sum(self.sizes[:2]) :].float().mean(0))
+        return predictor
+
+    def _config(self) -> dict[str, Any]:
+        return {"sizes": self.sizes}
