@@ -1,4 +1,4 @@
-"""How often intervals hold the enumerated value, on DBNs and DBMs of two and three hidden layers."""
+"""How often intervals hold the enumerated value, on nets of two and three hidden layers."""
 
 import itertools
 from collections import defaultdict

@@ -160,18 +160,19 @@ def test_each_layer_of_a_stack_gets_one_share_of_input_in_all(recipe, depth):
     "options",
     [
         {},
+        {"pretraining": "2009"},
         {"pretraining": "2012"},
         {"pretraining": None},
         {"method": "cd"},
         {"method": "pt"},
         {"method": "exact"},
-        {"method": None},
+        {"method": None, "pretraining": "2009"},
     ],
     ids=str,
 )
 def test_every_way_to_fit_learns(options):
     rows = noisy_prototypes(700, 10, noise=0.05)
-    dbm = pz.DBM([10, 5, 3, 2]).fit(rows[:500], epochs=150, seed=0, **options)
+    dbm = pz.DBM([10, 5, 3, 2]).fit(rows[:500], epochs=250, seed=0, **options)
     independent = pz.RBM(10, 0).fit(rows[:500], epochs=1).log_likelihood(rows[500:]).value
     assert dbm.log_likelihood(rows[500:]).value > independent + 1.5
 

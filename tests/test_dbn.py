@@ -80,10 +80,10 @@ def test_a_transposed_layer_starts_at_the_rbms_likelihood_and_exact_gradients_ra
     means = dbn.transform(ROWS[data], "h1").unsqueeze(1)
     shares = torch.where(hidden > 0, means, 1 - means).prod(2).mean(0)
     bounds = []
-    for _ in range(10):
+    for _ in range(25):
         bounds.append(dbn_elbo(dbn)[data].mean().item())
         options = {"centered": False, "weight_decay": 0, "learning_rate": 0.3}
-        dbn.top.fit(hidden, weights=shares, method="exact", epochs=5, **options)
+        dbn.top.fit(hidden, weights=shares, method="exact", epochs=15, **options)
     assert (np.diff(bounds) > 0).all()
     assert log_marginal(dbn)[data].mean() >= bounds[-1] > bounds[0] + 0.1
 
@@ -159,7 +159,7 @@ def test_fine_tuning_unties_the_weights_and_raises_the_likelihood(method, on_pat
     dbn = on_path(pz.DBN([10, 5, 4, 6])).fit(rows, method="cd", epochs=8, seed=0)
     before = dbn.log_likelihood(rows).value
     assert torch.equal(dbn.weights[0].T, dbn.recognition.layers[0].weights[0])
-    dbn.fit(rows, method=method, epochs=80, tuning_rate=0.03, seed=0)
+    dbn.fit(rows, method=method, epochs=120, tuning_rate=0.03, seed=0)
     assert dbn.log_likelihood(rows).value > before + 1
     assert not torch.equal(dbn.weights[0].T, dbn.recognition.layers[0].weights[0])
     assert [fit["stage"] for fit in dbn.history.fits] == ["h1", "h2", "h3", "fine-tuning"]

@@ -21,9 +21,9 @@ def generative(model):
 
 @FAMILIES
 def test_it_classifies_from_a_few_labels_and_leaves_the_generative_weights(family, on_path):
-    model = on_path(family([12, 8, 6])).fit(ROWS, epochs=30, seed=0)
+    model = on_path(family([12, 8, 6])).fit(ROWS, epochs=100, seed=0)
     before = generative(model)
-    model.fine_tune(ROWS, np.where(np.arange(400) < 40, CODES, np.nan), epochs=150, seed=0)
+    model.fine_tune(ROWS, np.where(np.arange(400) < 40, CODES, np.nan), seed=0)
     assert (model.predict(ROWS[40:]) == CODES[40:]).mean() > 0.9
     torch.testing.assert_close(generative(model), before, atol=0, rtol=0)
     shares = model.predict_proba(ROWS)

@@ -77,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
         "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco; "
         "dbn: up-down, rws (default) or vimco, or an RBM's method to pretrain only",
     )
-    add("--pretraining", type=str.lower, help="dbm: 2009 (default), 2012, naive or none")
+    add("--pretraining", type=str.lower, help="dbm: bottom (default), 2009, 2012, naive or none")
     add("--particles", type=int, metavar="N", help="a guide's draws per row")
     add("--k", "-k", type=int, metavar="N", help="Gibbs sweeps per update")
     add("--epochs", type=float, metavar="N", help="passes over the data")

@@ -47,7 +47,7 @@ class CompiledLearner:
         model = (
             shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
         )
-        downward = getattr(self._phases, "downward", 1.0)
+        downward = learner.downward
         groups = one_hot_groups(learner.energy.units["x"], len(visible_bias)) or []
 
         def side(matrix: Any, bias: Any, groups: list[tuple[int, int]]) -> Any:

@@ -146,7 +146,7 @@ def gradient(energy: Energy, data: Phase, model: Iterable[Phase]) -> Gradient:
     return total
 
 
-def centre(step: Gradient, centres: State, energy: Energy, decay: float) -> None:
+def centre(step: Gradient, centres: State, energy: Energy, decay: float, downward: float) -> None:
     """Turn a gradient into that for units measured from their means, and add the weight decay.
 
     The model stays the same, but learns as well from x as from 1 − x, and bears larger steps
@@ -158,7 +158,7 @@ def centre(step: Gradient, centres: State, energy: Energy, decay: float) -> None
         change.addmm_(left, right, alpha=-1)
         if decay:
             change.sub_(energy.weights[a, b], alpha=decay)
-        step.biases[a] = step.biases[a] - change @ centres[b]
+        step.biases[a] = step.biases[a] - change @ (downward * centres[b])
         step.biases[b] = step.biases[b] - centres[a] @ change
 
 
@@ -176,6 +176,10 @@ class ContrastiveLearner:
     @property
     def parameters(self) -> list[Tensor]:
         return self.energy.parameters
+
+    @property
+    def downward(self) -> float:
+        return getattr(self.model_phases, "downward", 1.0)
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         for rows in batches:
@@ -195,7 +199,7 @@ class ContrastiveLearner:
         for layer, mean in activity.items():
             self.centres[layer].lerp_(mean, self.centre_rate)
         step = gradient(self.energy, data, self.model_phases(self.energy, data))
-        centre(step, self.centres, self.energy, decay)
+        centre(step, self.centres, self.energy, decay, self.downward)
         for layer in activity.keys() - {"x"}:
             step.biases[layer] += self.sparsity_cost * (self.sparsity_target - activity[layer])
         changes = [*step.biases.values(), *step.weights.values()]

@@ -42,6 +42,8 @@ def copies(recipe: str, depth: int) -> list[Copies]:
     A middle layer of a DBM has input from both sides, so each RBM must give only a share of what it
     gave that layer alone. The "naive" stack gives both in full, and counts the evidence twice.
     """
+    if recipe == "bottom":
+        return [Copies(1, 1, 1)]
     if recipe == "naive" or depth == 1:
         return [Copies(1, 1, 1)] * depth
     if recipe == "2009":
@@ -53,8 +55,8 @@ def copies(recipe: str, depth: int) -> list[Copies]:
 
 
 def compose(stack: list[Energy], recipe: list[Copies], dbm: Energy) -> None:
-    """Give a DBM its parameters from RBMs that hold their upward weights."""
-    biases = list(dbm.biases.values())
+    """Give a DBM's lowest layers their parameters from RBMs that hold their upward weights."""
+    biases = list(dbm.biases.values())[: len(stack) + 1]
     totals = [torch.zeros_like(bias) for bias in biases]
     for level, (rbm, (up, down, taken)) in enumerate(zip(stack, recipe, strict=True)):
         list(dbm.weights.values())[level].copy_(rbm.weights["x", "h1"] * taken / up)

@@ -141,7 +141,7 @@ def _learn(x: Any, h: Any, run: Any, rule: Any, batches: Array, groups: int) -> 
             )
         for unit in range(pulls.shape[1]):
             for index in range(len(pulls)):
-                change[unit] -= pulls[index, unit]
+                change[unit] -= Rule(*rule).downward * pulls[index, unit]
             bias[unit] += Rule(*rule).rate * change[unit]
 
 

@@ -17,6 +17,7 @@ from pgmzoo.core.rows import Data, as_tensor
 from pgmzoo.core.units import Bernoulli
 from pgmzoo.inference import stacking
 from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.gibbs import draw_rest
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import defaults, energy_fitting
 from pgmzoo.models.fine_tuning import FineTunable
@@ -26,7 +27,7 @@ from pgmzoo.models.options import Options
 from pgmzoo.models.predictor import Predictor
 from pgmzoo.models.rbm import RBM
 
-_PRETRAINING_SHARE = 0.2  # Of a time limit.
+_PRETRAINING_SHARES = {"bottom": 0.3, "2009": 0.15, "2012": 0.15, "naive": 0.15}  # Of a time limit.
 _CAUTION = 0.5  # The rate of joint training, against an RBM's.
 
 
@@ -89,7 +90,7 @@ class DBM(FineTunable, Machine):
         valid: Data | Literal[False] = None,
         weights: Data = None,
         method: str | None = "pcd",
-        pretraining: str | None = "2009",
+        pretraining: str | None = "bottom",
         k: int | None = None,
         epochs: float | None = None,
         batch_size: int | None = None,
@@ -114,9 +115,11 @@ class DBM(FineTunable, Machine):
             method: How joint training finds the model's statistics: "pcd", "pt", "cd" or "exact".
                 The data's come from mean field, or from enumeration under "exact". None stops
                 after the pretraining.
-            pretraining: "2009" stacks RBMs with doubled input at the two ends and halved weights
-                between. "2012" is the variant for two or three hidden layers. "naive" stacks plain
-                RBMs, which counts evidence twice. None begins with small random weights.
+            pretraining: "bottom" trains the first layer as an RBM, whose likelihood the machine
+                keeps while its upper weights are small. "2009" stacks RBMs with doubled input at
+                the two ends and halved weights between. "2012" is the variant for two or three
+                hidden layers. "naive" stacks plain RBMs, which counts evidence twice. None begins
+                with small random weights.
         """
         options = Options(
             epochs,
@@ -134,15 +137,15 @@ class DBM(FineTunable, Machine):
         chosen.check_fits(self.energy(), batch_size)
         generator, recipe = self._generator(seed), None
         if pretraining is not None:
-            check_choice("pretraining", str(pretraining), ["2009", "2012", "naive"])
+            check_choice("pretraining", str(pretraining), _PRETRAINING_SHARES)
             recipe = stacking.copies(str(pretraining), len(self.weights))
         if method is None and (recipe is None or not self._untrained()):
             raise ValueError(
                 "method=None only pretrains, so it needs a new model and a pretraining"
             )
         train, held = self._training_data(data, valid, weights, early_stopping)
-        if recipe and self._untrained() and (len(recipe) > 1 or method is None):
-            stage = options.stage(1 if method is None else _PRETRAINING_SHARE)
+        if recipe and self._untrained() and (len(self.weights) > 1 or method is None):
+            stage = options.stage(1 if method is None else _PRETRAINING_SHARES[str(pretraining)])
             self._pretrain(train, held, recipe, chosen, stage, generator)
         if method is not None:
             self._begin(train, generator)
@@ -169,7 +172,7 @@ class DBM(FineTunable, Machine):
         options: Options,
         generator: Generator,
     ) -> None:
-        rbms = [RBM(*pair).to(self.biases[0]) for pair in pairwise(self.sizes)]
+        rbms = [RBM(*pair).to(self.biases[0]) for pair in pairwise(self.sizes[: len(recipe) + 1])]
         stack = [rbm.energy() for rbm in rbms]
         costs = [math.sqrt(energy.connections) for energy in stack]
         for level, (rbm, (up, down, _)) in enumerate(zip(rbms, recipe, strict=True)):
@@ -183,11 +186,13 @@ class DBM(FineTunable, Machine):
                 generator,
                 self.history,
             )
+        self._begin(data, generator)
         stacking.compose(stack, recipe, self.energy())
         states = [data.draw(energy_fitting.ANCHORS, generator).to(self.biases[0])]
         for energy in stack:
             states.append(stacking.lift([energy], states[-1], generator))
-        self._set_anchors(dict(zip(self.layers, states, strict=True)))
+        drawn = dict(zip(self.layers, states, strict=False))
+        self._set_anchors(drawn | draw_rest(self.energy(), drawn, generator))
 
     def _begin(self, data: Sample, generator: Generator) -> None:
         """Without pretraining, start near the best independent columns."""
