@@ -28,7 +28,6 @@ from pgmzoo.models.predictor import Predictor
 from pgmzoo.models.rbm import RBM
 
 _PRETRAINING_SHARES = {"bottom": 0.3, "2009": 0.15, "2012": 0.15, "naive": 0.15}  # Of a time limit.
-_CAUTION = 0.5  # The rate of joint training, against an RBM's.
 
 
 class DBM(FineTunable, Machine):
@@ -149,7 +148,9 @@ class DBM(FineTunable, Machine):
             self._pretrain(train, held, recipe, chosen, stage, generator)
         if method is not None:
             self._begin(train, generator)
-            joint = replace(chosen, stage="joint", caution=_CAUTION if len(self.weights) > 1 else 1)
+            # Mean field bears smaller steps than an RBM, and a good start needs smaller ones still.
+            caution = 1 if len(self.weights) == 1 else 0.25 if pretraining == "bottom" else 0.5
+            joint = replace(chosen, stage="joint", caution=caution)
             self._fit_energy(train, held, joint, options.stage(1), generator, self.history)
         return self
 
