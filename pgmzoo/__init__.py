@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pgmzoo import inference, plots
+    from pgmzoo import geometry, inference, plots
     from pgmzoo.core.checks import DivergenceWarning, MixingWarning
     from pgmzoo.core.estimate import Estimate
     from pgmzoo.core.posterior import Posterior
@@ -12,9 +12,12 @@ if TYPE_CHECKING:
     from pgmzoo.io.data import read_data
     from pgmzoo.io.models import load
     from pgmzoo.models.bayes_net import BayesNet
+    from pgmzoo.models.boltzmann import BoltzmannMachine
     from pgmzoo.models.dbm import DBM
     from pgmzoo.models.dbn import DBN
+    from pgmzoo.models.hopfield import Hopfield
     from pgmzoo.models.rbm import RBM
+    from pgmzoo.models.salesman import Tour, TravellingSalesman
     from pgmzoo.models.sbn import SBN
 
 __all__ = [
@@ -23,11 +26,16 @@ __all__ = [
     "RBM",
     "SBN",
     "BayesNet",
+    "BoltzmannMachine",
     "DivergenceWarning",
     "Estimate",
+    "Hopfield",
     "MixingWarning",
     "Posterior",
+    "Tour",
+    "TravellingSalesman",
     "compare",
+    "geometry",
     "inference",
     "load",
     "plots",
@@ -40,6 +48,10 @@ _HOMES = {
     "SBN": "models.sbn",
     "DBN": "models.dbn",
     "DBM": "models.dbm",
+    "BoltzmannMachine": "models.boltzmann",
+    "Hopfield": "models.hopfield",
+    "TravellingSalesman": "models.salesman",
+    "Tour": "models.salesman",
     "compare": "evaluation.comparison",
     "BayesNet": "models.bayes_net",
     "Posterior": "core.posterior",

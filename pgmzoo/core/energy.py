@@ -1,13 +1,14 @@
-"""An energy: layers of units, their biases, and weights between pairs of layers."""
+"""An energy: layers of units, their biases, and the weights between and within layers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
+from pgmzoo.core.graphs import Edges, Graph, Matrix, times
 from pgmzoo.core.products import product
 from pgmzoo.core.units import Units, side_by_side
 
@@ -21,7 +22,9 @@ class Energy:
 
         score(s) = offset + Σ_a (s_a · bias_a + log_base(s_a)) + coupling × Σ_ab s_a · W_ab · s_b.
 
-    A layer has no edges within itself, so its units are independent given the other layers.
+    A weight is a matrix or, for a pair of layers in `graphs`, has one number for each listed edge.
+    A layer with edges listed within itself is *tangled*. The units of any other are independent
+    given the other layers, so they can be drawn at once and summed out.
     Biases, `coupling` (..., 1) and `offset` (...) may differ from row to row.
     """
 
@@ -30,15 +33,35 @@ class Energy:
     weights: dict[Pair, Tensor]
     coupling: Tensor | None = None
     offset: Tensor | float = 0.0
+    graphs: dict[Pair, Graph] = field(default_factory=dict)
 
     def field(self, layer: str, state: State) -> Tensor:
         """The total input to `layer` from its bias and from its neighbours in `state`."""
         total = self.biases[layer]
         for other, weight in self.neighbours(layer):
             if other in state:
-                drive = product(state[other], weight)
-                total = total + (drive if self.coupling is None else self.coupling * drive)
+                total = total + self._coupled(times(state[other], weight))
         return total
+
+    def update(
+        self, layer: str, state: State, rule: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """The fields that a layer's units meet, and the values that `rule` gives them for those.
+
+        In a tangled layer one colour follows another, and meets its new values.
+        """
+        outer = self.field(layer, {a: value for a, value in state.items() if a != layer})
+        rows = torch.broadcast_shapes(outer.shape[:-1], *(v.shape[:-1] for v in state.values()))
+        fields = outer.expand(*rows, -1)
+        if layer not in self.tangled:
+            return fields, rule(fields)
+        edges = Edges(self.graphs[layer, layer], self.weights[layer, layer])
+        fields = fields.clone()
+        values = state.get(layer, torch.zeros_like(fields)).expand_as(fields).clone()
+        for units, drive in edges.drives_by_colour(values):
+            fields[..., units] += self._coupled(drive)
+            values[..., units] = rule(fields[..., units])
+        return fields, values
 
     def score(self, state: State) -> Tensor:
         """The score of `state`, with the layers that it lacks summed out."""
@@ -59,31 +82,46 @@ class Energy:
             # Counting only the earlier neighbours counts each edge once.
             offset = offset + (value * self.field(layer, earlier)).sum(-1)
             offset = offset + self.units[layer].log_base(value)
+            if layer in self.tangled:
+                inner = self._coupled(times(value, self.matrix((layer, layer))))
+                offset = offset + (value * inner).sum(-1)
             earlier[layer] = value
         free = {layer: units for layer, units in self.units.items() if layer not in state}
         biases = {layer: self.field(layer, state) for layer in free}
         weights = {pair: w for pair, w in self.weights.items() if set(pair) <= free.keys()}
-        return Energy(free, biases, weights, self.coupling, offset)
+        graphs = {pair: graph for pair, graph in self.graphs.items() if pair in weights}
+        return Energy(free, biases, weights, self.coupling, offset, graphs)
 
     def temper(self, beta: Tensor, start: State) -> Energy:
         """The energy a share `beta` (...) of the way from independent units with fields `start`."""
         share = beta.unsqueeze(-1)
         biases = {a: start[a] + share * (bias - start[a]) for a, bias in self.biases.items()}
         coupling = share if self.coupling is None else share * self.coupling
-        return Energy(self.units, biases, self.weights, coupling, beta * self.offset)
+        return replace(self, biases=biases, coupling=coupling, offset=beta * self.offset)
 
     def means(self, state: State) -> State:
         """The conditional means of the layers that `state` lacks, which must not be connected."""
         absent = (layer for layer in self.units if layer not in state)
         return {layer: self.units[layer].mean(self.field(layer, state)) for layer in absent}
 
-    def neighbours(self, layer: str) -> Iterator[tuple[str, Tensor]]:
-        """Each connected layer, with the weights from it to `layer`."""
-        for (first, second), weight in self.weights.items():
-            if second == layer:
-                yield first, weight
-            elif first == layer:
-                yield second, weight.T
+    def matrix(self, pair: Pair, weight: Tensor | None = None) -> Matrix:
+        """A pair's weights, or other numbers of their shape, as a factor for `times`."""
+        weight = self.weights[pair] if weight is None else weight
+        return Edges(self.graphs[pair], weight) if pair in self.graphs else weight
+
+    def products(self, pair: Pair, left: Tensor, right: Tensor) -> Tensor:
+        """`left.T @ right`, in the shape of a pair's weights."""
+        if pair in self.graphs:
+            return self.graphs[pair].products(left, right)
+        return product(left.T, right)
+
+    def neighbours(self, layer: str) -> Iterator[tuple[str, Matrix]]:
+        """Each connected layer, with the weights from it to `layer`: twice for `layer` itself."""
+        for pair in self.weights:
+            if pair[1] == layer:
+                yield pair[0], self.matrix(pair)
+            if pair[0] == layer:
+                yield pair[1], self.matrix(pair).T
 
     def size(self, layers: Iterable[str]) -> int:
         return sum(self.biases[layer].shape[-1] for layer in layers)
@@ -94,10 +132,14 @@ class Energy:
         return dict(zip(layers, joined.split(sizes, dim=-1), strict=True))
 
     @property
+    def tangled(self) -> list[str]:
+        return [a for a, b in self.graphs if a == b]
+
+    @property
     def blocks(self) -> list[list[str]]:
-        """The layers in groups with no edges inside: in a stack, the even and the odd ones."""
+        """Untangled layers in groups with no edges inside: in a stack, the even and odd ones."""
         blocks: list[list[str]] = [[] for _ in self.units]
-        for layer in self.units:
+        for layer in self.without(self.tangled):
             adjacent = {other for other, _ in self.neighbours(layer)}
             next(block for block in blocks if adjacent.isdisjoint(block)).append(layer)
         return [block for block in blocks if block]
@@ -106,6 +148,11 @@ class Energy:
     def kept(self) -> list[str]:
         """The layers that remain when the largest block is summed out."""
         return self.without(max(reversed(self.blocks), key=self.size, default=[]))
+
+    @property
+    def visible_side(self) -> list[str]:
+        """The layers that remain when the last block is summed out, unless that holds "x"."""
+        return self.without([a for block in self.blocks[-1:] if "x" not in block for a in block])
 
     def without(self, layers: Iterable[str]) -> list[str]:
         return [layer for layer in self.units if layer not in layers]
@@ -124,7 +171,7 @@ class Energy:
         biases = {name: join(self.biases, side) for name, side in sides.items()}
         rows = []
         for a in sides["x"]:
-            blocks = {b: weight.T for b, weight in self.neighbours(a)}
+            blocks = {b: weight.T.to_dense() for b, weight in self.neighbours(a)}
             for b in sides["h1"] - blocks.keys():
                 blocks[b] = biases["x"].new_zeros(self.size([a]), self.size([b]))
             rows.append(join(blocks, sides["h1"]))
@@ -142,8 +189,14 @@ class Energy:
     def double(self) -> Energy:
         return self._with_each(Tensor.double)
 
+    def copy(self) -> Energy:
+        return self._with_each(Tensor.clone)
+
     def detached(self) -> Energy:
         return self._with_each(Tensor.detach)
+
+    def _coupled(self, drive: Tensor) -> Tensor:
+        return drive if self.coupling is None else self.coupling * drive
 
     def _with_each(self, change: Callable[[Tensor], Tensor]) -> Energy:
         biases = {layer: change(bias) for layer, bias in self.biases.items()}

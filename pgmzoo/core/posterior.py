@@ -21,7 +21,7 @@ class Posterior:
 
     Attributes:
         method: How it was inferred.
-        mean: For each hidden layer, p(unit = 1 | row), shape (rows, units).
+        mean: For each hidden layer, E[unit | row], shape (rows, units): for bits, p(1 | row).
     """
 
     method: str
@@ -30,15 +30,16 @@ class Posterior:
 
     @classmethod
     def factorial(
-        cls, method: str, mean: State, shape: tuple[int, int], generator: Generator
+        cls, method: str, mean: State, shape: tuple[int, int], generator: Generator, low: int = 0
     ) -> "Posterior":
-        """Independent units, which are drawn only if someone asks."""
+        """Independent units, off at `low`, which are drawn only if someone asks."""
 
         def draw() -> State:
             chains, draws = shape
+            shares = {a: (values - low) / (1 - low) for a, values in mean.items()}
             tossed = {
-                a: [toss(p, generator).to(torch.int8) for _ in range(chains * draws)]
-                for a, p in mean.items()
+                a: [toss(p, generator).char() * (1 - low) + low for _ in range(chains * draws)]
+                for a, p in shares.items()
             }
             return {a: torch.stack(parts).unflatten(0, shape) for a, parts in tossed.items()}
 

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,9 @@ def is_frame(data: Data) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def chunks(rows: Tensor, width: int = 0) -> Iterator[Tensor]:
+def chunks(rows: Tensor, width: int = 0, entries: int = _CHUNK) -> Iterator[Tensor]:
     """Consecutive parts of `rows`, small enough to be expanded to `width` columns."""
-    return iter(rows.split(max(1, _CHUNK // max(width, rows.shape[-1], 1))))
+    return iter(rows.split(max(1, entries // max(width, rows.shape[-1], 1))))
 
 
 def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
@@ -58,12 +58,13 @@ class Columns:
 
     count: int
     names: Sequence[str | int] | None = None
+    low: int = 0  # The value of a unit that is off: 0, or −1 for spins.
 
     def named_after(self, data: Data) -> "Columns":
         """These columns, with the names in `data` if they have none yet."""
         if self.names is not None or not is_frame(data):
             return self
-        return Columns(self.count, _names(data))
+        return replace(self, names=_names(data))
 
     def read(self, data: Data, name: str = "data", grey: bool = False) -> Tensor:
         """Checked binary rows, shape (rows, count); with `grey`, probabilities pass too."""
@@ -79,8 +80,11 @@ class Columns:
             )
         if rows.shape[1] != self.count:
             raise ValueError(f"{name} has {rows.shape[1]} columns; the model has {self.count}")
-        _check_binary(rows, name, _names(data) if is_frame(data) else None, grey)
+        _check_binary(rows, name, _names(data) if is_frame(data) else None, grey, self.low)
         return rows
+
+    def from_bits(self, bits: Tensor) -> Tensor:
+        return 2 * bits - 1 if self.low else bits
 
     def wrap(self, rows: Tensor, like: Data = None) -> Any:
         """Visible rows in the form of `like`; without one, in that of the training data."""
@@ -129,7 +133,9 @@ def _fold(name: str | int) -> str:
     return str(name).strip().casefold()
 
 
-def _check_binary(rows: Tensor, name: str, columns: Sequence[str | int] | None, grey: bool) -> None:
+def _check_binary(
+    rows: Tensor, name: str, columns: Sequence[str | int] | None, grey: bool, off: int
+) -> None:
     def locate(part: Tensor, wrong: Tensor, first_row: int) -> str:
         row, column = wrong.nonzero()[0].tolist()
         label = repr(columns[column]) if columns else column
@@ -138,17 +144,24 @@ def _check_binary(rows: Tensor, name: str, columns: Sequence[str | int] | None, 
     first_row = 0
     for part in chunks(rows) if rows.numel() else []:
         low, high = part.aminmax()
-        if not 0 <= low <= high <= 1:
+        if not (part.abs().eq(1).all() if off else 0 <= low <= high <= 1):
             if part.isnan().any():
                 where = locate(part, part.isnan(), first_row)
                 raise ValueError(f"{name} has a missing value ({where}); fill it or drop the row")
             if part.isinf().any():
                 where = locate(part, part.isinf(), first_row)
                 raise ValueError(f"{name} has an infinite value ({where})")
+            if off:
+                where = locate(part, part.abs() != 1, first_row)
+                raise ValueError(f"spins are −1 or 1, but {name} has {where}; 2 × bits − 1 are")
             raise ValueError(
                 f"binary units take values from 0 to 1, but {name} runs from {rows.min().item():g} "
                 f"to {rows.max().item():g} ({locate(part, (part < 0) | (part > 1), first_row)}); "
-                "rescale it, dividing pixels by 255"
+                + (
+                    "bits are (spins + 1) / 2"
+                    if low == -1
+                    else "rescale it, dividing pixels by 255"
+                )
             )
         if not grey and part.frac().amax() > 0 and rows.amax() <= 1:
             raise ValueError(

@@ -4,12 +4,15 @@ Every function takes tensors of shape (..., units); the two logarithms sum over 
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Generator, Tensor
 from torch.nn.functional import one_hot, softplus
+
+from pgmzoo.core.checks import check_choice
 
 
 class Units(Protocol):
@@ -59,6 +62,32 @@ class Bernoulli:
     def field_for(self, mean: Tensor, count: float) -> Tensor:
         margin = max(0.5 / (count + 1), 1e-6)
         return (margin + (1 - 2 * margin) * mean).logit()
+
+
+@dataclass(frozen=True)
+class Spin:
+    """Units that are −1 or 1: twice a Bernoulli unit with twice the field, less 1."""
+
+    def count_states(self, size: int) -> float:
+        return Bernoulli().count_states(size)
+
+    def decode(self, codes: Tensor, size: int) -> Tensor:
+        return 2 * Bernoulli().decode(codes, size) - 1
+
+    def log_normalizer(self, field: Tensor) -> Tensor:
+        return torch.logaddexp(field, -field).sum(-1)
+
+    def log_base(self, state: Tensor) -> float:
+        return 0.0
+
+    def mean(self, field: Tensor) -> Tensor:
+        return field.tanh()
+
+    def sample(self, field: Tensor, generator: Generator) -> Tensor:
+        return 2 * Bernoulli().sample(2 * field, generator) - 1
+
+    def field_for(self, mean: Tensor, count: float) -> Tensor:
+        return Bernoulli().field_for((mean + 1) / 2, count) / 2
 
 
 @dataclass(frozen=True)
@@ -153,10 +182,10 @@ def toss(probabilities: Tensor, generator: Generator) -> Tensor:
     return noise.uniform_(generator=generator).lt_(probabilities)
 
 
-UNITS: dict[str, Units] = {"bernoulli": Bernoulli()}
+UNITS: dict[str, Units] = {"bernoulli": Bernoulli(), "spin": Spin()}
+LOW_VALUES: dict[Units, int] = {Bernoulli(): 0, Spin(): -1}  # Of units whose other value is 1.
 
 
-def units_named(name: str) -> Units:
-    if name not in UNITS:
-        raise ValueError(f"unknown units {name!r}; choose from {', '.join(map(repr, UNITS))}")
+def units_named(name: str, choices: Collection[str] = ("bernoulli",)) -> Units:
+    check_choice("units", name, choices)
     return UNITS[name]

@@ -6,9 +6,10 @@ the parameters moves one mode's weight and leaves its shape: this finds the smal
 """
 
 import torch
-from torch import Generator
+from torch import Generator, Tensor
 
-from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.energy import Energy, Pair, State
+from pgmzoo.core.graphs import times
 from pgmzoo.evaluation.partition import Annealer
 from pgmzoo.inference.gibbs import make_chains
 from pgmzoo.inference.modes import WILD
@@ -36,12 +37,21 @@ def balance(energy: Energy, annealer: Annealer, data: State, generator: Generato
     centres = {a: shares @ mean / shares.sum() for a, mean in means.items()}
     apart = {a: mean - centres[a] for a, mean in means.items()}
     # Adding Σ_j α_j a_j b_jᵀ to centered weights raises mode k's score by Σ_j α_j likeness_jk.
-    likeness = sum((apart[a] @ apart[a].T) * (apart[b] @ apart[b].T) for a, b in energy.weights)
+    likeness = sum(_likeness(energy, pair, apart) for pair in energy.weights)
     system = likeness + _RIDGE * torch.eye(len(wanted)).to(wanted)
     amounts = torch.linalg.solve(system + 1e4, wanted)  # The constant frees a common shift.
     for (a, b), weight in energy.weights.items():
-        change = apart[a].T @ (amounts.unsqueeze(1) * apart[b])
+        change = energy.products((a, b), apart[a], amounts.unsqueeze(1) * apart[b])
         weight += change
-        energy.biases[a] -= change @ centres[b]
-        energy.biases[b] -= centres[a] @ change
+        energy.biases[a] -= times(centres[b], energy.matrix((a, b), change).T)
+        energy.biases[b] -= times(centres[a], energy.matrix((a, b), change))
     return True
+
+
+def _likeness(energy: Energy, pair: Pair, apart: State) -> Tensor:
+    left, right = apart[pair[0]], apart[pair[1]]
+    if pair not in energy.graphs:
+        return (left @ left.T) * (right @ right.T)
+    modes = zip(left.split(1), right.split(1), strict=True)
+    features = torch.stack([energy.products(pair, a, b) for a, b in modes])
+    return features @ features.T

@@ -12,12 +12,14 @@ from typing import Any
 
 import torch
 from torch import Size, Tensor
+from torch.distributions import constraints
 
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.randomness import global_seed, make_generator
 from pgmzoo.core.sites import BitVectors
+from pgmzoo.core.units import Spin
 from pgmzoo.evaluation import likelihood, marginal, sampling
-from pgmzoo.inference import exact
+from pgmzoo.inference import clamped, exact
 from pgmzoo.inference.contrastive import Phase, statistics
 
 _EXACT_GRADIENT = 2**24  # States × units.
@@ -38,6 +40,13 @@ class Normalizer:
         return same and budget == self.budget
 
 
+class _Signs(constraints.Constraint):
+    is_discrete = True
+
+    def check(self, value: Tensor) -> Tensor:
+        return value.abs() == 1
+
+
 class EnergyDistribution(BitVectors):
     """The marginal of `layer`. `energy` holds the model's own parameters, which may change."""
 
@@ -51,7 +60,14 @@ class EnergyDistribution(BitVectors):
     ) -> None:
         self._energy, self._anchors, self._last, self._budget = energy, anchors, last, budget
         self._layer, self.like = layer, energy.biases[layer]
+        self._spins = energy.units[layer] == Spin()
+        if self._spins:
+            self.support = constraints.independent(_Signs(), 1)
         super().__init__(Size(), self.like.shape)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        bits = super().enumerate_support(expand)
+        return 2 * bits - 1 if self._spins else bits
 
     def sample(self, sample_shape: Size = Size()) -> Tensor:  # type: ignore[override]  # noqa: B008
         shape = self.shape(Size(sample_shape))
@@ -63,7 +79,7 @@ class EnergyDistribution(BitVectors):
 
     def _score(self, value: Tensor) -> Tensor:
         energy = self._energy
-        if energy.separates([self._layer]):
+        if clamped.factorises(energy):
             return energy.double().score({self._layer: value.double()})
         rows = value.reshape(-1, value.shape[-1])
         resting = marginal.resting_means(self._anchors)

@@ -13,6 +13,7 @@ from pgmzoo.core.rows import chunks
 from pgmzoo.evaluation.ais import TOLERANCE
 from pgmzoo.evaluation.partition import Annealer, default_budget
 from pgmzoo.inference import exact
+from pgmzoo.inference.graph_learning import pseudo_likelihood
 
 _MOST_STATE = 2**29  # Chains × units.
 _MOST_STEPS = 10**8
@@ -54,15 +55,16 @@ def row_scores(energy: Energy, rows: Tensor) -> Estimate:
 
 
 def pseudo_log_likelihood(energy: Energy, rows: Tensor) -> Estimate:
-    """Σ_i log p(x_i | the other x) for binary rows below one hidden layer."""
-    energy = energy.double()
-    ((hidden, weight),) = energy.neighbours("x")
-    bias, normalizer = energy.biases["x"], energy.units[hidden].log_normalizer
-    totals = []
-    for part in chunks(rows, weight.numel()):
-        part = part.to(bias)
-        field, change = energy.field(hidden, {"x": part}), 1 - 2 * part
-        flipped = normalizer(field.unsqueeze(1) + change.unsqueeze(2) * weight.T)
-        gain = change * bias + flipped - normalizer(field).unsqueeze(1)
-        totals.append(logsigmoid(-gain).sum(1))
+    """Σ_i log p(x_i | the other x), for the rows of an RBM or of a machine with nothing hidden."""
+    energy, hidden = energy.double(), energy.size(["h1"])
+    parts = (part.to(energy.biases["x"]) for part in chunks(rows, rows.shape[1] * hidden))
+    totals = [(_flip_tests if hidden else pseudo_likelihood)(energy, part) for part in parts]
     return replace(Estimate.exact_mean(torch.cat(totals)), method="pseudo-likelihood")
+
+
+def _flip_tests(energy: Energy, rows: Tensor) -> Tensor:
+    weight, normalizer = energy.weights["x", "h1"], energy.units["h1"].log_normalizer
+    field, change = energy.field("h1", {"x": rows}), 1 - 2 * rows
+    flipped = normalizer(field.unsqueeze(1) + change.unsqueeze(2) * weight)
+    gain = change * energy.biases["x"] + flipped - normalizer(field).unsqueeze(1)
+    return logsigmoid(-gain).sum(1)

@@ -19,12 +19,16 @@ from pgmzoo.evaluation.regions import Region, RegionRun, run_region
 from pgmzoo.inference.modes import WILD, survey
 
 _USUAL_CHAINS, _MOST_CHAINS = 128, 4096
+_MOST_STATE = 2**23  # Chains × units of one run.
 _NEGLIGIBLE = 1e-3  # A share of Z that is not worth a longer run.
 _GROWTH = 4
 
 
 def default_budget(energy: Energy) -> int:
     """Sweeps of one chain, in all: fewer where they cost more."""
+    if energy.graphs:  # Single sites: about 20 seconds' worth.
+        cost = energy.size(energy.units) + energy.connections / 50
+        return int(np.clip(1.5e10 / cost, 2e4, 6e7))
     return int(np.clip(9.5e11 / max(energy.connections, 1), 2e6, 6e6))
 
 
@@ -35,7 +39,8 @@ class Annealer:
         self, energy: Energy, anchors: State | None, budget: int, generator: Generator
     ) -> None:
         self._energy, self._budget, self._generator = energy, budget, generator
-        scouts = int(np.clip(math.sqrt(budget) / 3, 48, 384))
+        self._most_chains = int(np.clip(_MOST_STATE // energy.size(energy.units), 16, _MOST_CHAINS))
+        scouts = min(int(np.clip(math.sqrt(budget) / 3, 48, 384)), max(self._most_chains // 8, 16))
         sweeps = int(np.clip(budget / 8 / scouts, 16, 400))
         self.atlas = survey(energy, anchors, scouts, sweeps, generator)
         self._spent = scouts * sweeps
@@ -69,7 +74,7 @@ class Annealer:
 
         def least(run: RegionRun, share: float) -> tuple[int, int]:
             rungs = steps or run.steps
-            affordable = min(left * share / (8 * rungs), _MOST_CHAINS)
+            affordable = min(left * share / (8 * rungs), self._most_chains)
             wanted = int(min(max(_USUAL_CHAINS, draws * share), affordable))
             return chains or (wanted if wanted > 1.5 * run.chains else run.chains), rungs
 
@@ -139,8 +144,8 @@ class Annealer:
             widen = (
                 long_enough or not more_steps or (run.chains < _USUAL_CHAINS and run.steps >= 256)
             )
-            if growth >= 1.5 and more_chains and run.chains < _MOST_CHAINS and widen:
-                self._rerun(run, min(int(run.chains * growth), _MOST_CHAINS), run.steps)
+            if growth >= 1.5 and more_chains and run.chains < self._most_chains and widen:
+                self._rerun(run, min(int(run.chains * growth), self._most_chains), run.steps)
                 return True
             if growth >= 1.5 and more_steps:
                 self._rerun(run, run.chains, int(run.steps * growth))

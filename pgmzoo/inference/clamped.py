@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State, concatenate
 from pgmzoo.core.rows import chunks
-from pgmzoo.inference import exact
+from pgmzoo.inference import exact, thin
 
 # Work is rows × states × units.
 CHEAP = 2**28
@@ -22,7 +22,15 @@ def factorises(energy: Energy) -> bool:
 
 def work(energy: Energy, rows: Tensor) -> float:
     posterior = energy.clamp({"x": rows[:0].to(energy.biases["x"])}, scored=False)
-    return len(rows) * exact.count_states(posterior) * max(posterior.size(posterior.units), 1)
+    return len(rows) * min(_enumerated(posterior), 4 * thin.entries(posterior))
+
+
+def _enumerated(posterior: Energy) -> float:
+    return exact.count_states(posterior) * max(posterior.size(posterior.units), 1)
+
+
+def _eliminates(posterior: Energy) -> bool:
+    return 4 * thin.entries(posterior) < _enumerated(posterior)
 
 
 def check_within(energy: Energy, rows: Tensor, limit: int, instead: str) -> None:
@@ -43,13 +51,21 @@ def is_chosen(energy: Energy, rows: Tensor, method: str, instead: str) -> bool:
 
 def log_partitions(energy: Energy, rows: Tensor) -> Tensor:
     """log Σ_h exp(score(x, h)) for each row."""
-    return torch.cat([_scores(part)[1].logsumexp(0) for part in _posteriors(energy, rows)])
+    return torch.cat(
+        [
+            thin.log_partition(part) if _eliminates(part) else _scores(part)[1].logsumexp(0)
+            for part in _posteriors(energy, rows)
+        ]
+    )
 
 
 def means(energy: Energy, rows: Tensor) -> State:
     """E[h | x] for each row."""
     parts = []
     for posterior in _posteriors(energy, rows):
+        if _eliminates(posterior):
+            parts.append(thin.means(posterior))
+            continue
         kept, scores = _scores(posterior)
         shares, state = scores.softmax(0).unsqueeze(-1), kept | posterior.means(kept)
         parts.append({layer: (shares * state[layer]).sum(0) for layer in posterior.units})
@@ -60,14 +76,19 @@ def draws(energy: Energy, rows: Tensor, count: int, generator: Generator) -> Sta
     """Independent draws of h given x, as int8 of shape (count, rows, units)."""
     parts = []
     for posterior in _posteriors(energy, rows, count):
-        shares = _scores(posterior)[1].softmax(0).T
-        codes = torch.multinomial(shares, count, replacement=True, generator=generator).T
-        state = exact.decode(posterior, codes)
-        for layer in posterior.without(state):
-            field = posterior.field(layer, state).expand(*codes.shape, -1)
-            state[layer] = posterior.units[layer].sample(field, generator)
+        state = (thin.sample if _eliminates(posterior) else _draw)(posterior, count, generator)
         parts.append({layer: state[layer].transpose(0, 1).char() for layer in posterior.units})
     return {layer: value.transpose(0, 1) for layer, value in concatenate(parts).items()}
+
+
+def _draw(posterior: Energy, count: int, generator: Generator) -> State:
+    shares = _scores(posterior)[1].softmax(0).T
+    codes = torch.multinomial(shares, count, replacement=True, generator=generator).T
+    state = exact.decode(posterior, codes)
+    for layer in posterior.without(state):
+        field = posterior.field(layer, state).expand(*codes.shape, -1)
+        state[layer] = posterior.units[layer].sample(field, generator)
+    return state
 
 
 def every_state(posterior: Energy) -> tuple[State, Tensor]:

@@ -80,6 +80,7 @@ def fastest(learner: ContrastiveLearner) -> Learner:
     """The learner itself, or its compiled twin where there is one."""
     contrastive = isinstance(learner.model_phases, ContrastiveDivergence | PersistentChains)
     restricted = list(learner.energy.units.values())[1:] == [Bernoulli()]
-    if contrastive and restricted and CompiledChains.handles(learner.energy, ["x"]):
+    plain = type(learner) is ContrastiveLearner
+    if plain and contrastive and restricted and CompiledChains.handles(learner.energy, ["x"]):
         return CompiledLearner(learner)
     return learner

@@ -15,7 +15,7 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, Pair, State, concatenate, only
-from pgmzoo.core.products import product
+from pgmzoo.core.graphs import times
 from pgmzoo.inference import clamped, exact
 from pgmzoo.inference.gibbs import draw_rest, make_chains, sweep
 from pgmzoo.inference.mean_field import mean_field
@@ -55,10 +55,7 @@ def _with_means(energy: Energy, state: State) -> State:
 
 def exact_phases(energy: Energy, data: Phase) -> Iterator[Phase]:
     """Every state, weighted by its probability."""
-    probabilities = torch.cat(list(exact.scores(energy))).softmax(0).to(data.weights)
-    for codes in exact.code_blocks(energy, len(probabilities)):
-        kept = exact.decode(energy, codes)
-        yield Phase(_with_means(energy, kept), probabilities[codes])
+    return (Phase(*block) for block in exact.weighted_states(energy))
 
 
 @dataclass
@@ -84,8 +81,8 @@ class ContrastiveDivergence:
 
 
 def visible_side(energy: Energy, means: State, generator: Generator) -> State:
-    """The rows, and draws of the hidden layers that a sweep redraws together with them."""
-    layers = energy.blocks[0]
+    """The rows, and draws of the hidden layers that cannot be summed out beside them."""
+    layers = energy.visible_side
     return only(sweep(energy, means, layers[1:], generator), layers)
 
 
@@ -94,14 +91,14 @@ class PersistentChains:
     """PCD-k (Tieleman 2008): chains go on from where the last update left them."""
 
     k: int
-    state: State  # The hidden side: a sweep draws the visible one first.
+    state: State  # Without the visible layer where that is possible: a sweep then draws it first.
     generator: Generator
 
     def __call__(self, energy: Energy, data: Phase) -> Iterator[Phase]:
         chains = make_chains(energy, self.state, self.generator).sweep(self.k)
         moved = chains.state
         self.state = only(moved, chains.kept)
-        yield Phase.even(_with_means(energy, only(moved, chains.summed)))
+        yield Phase.even(_with_means(energy, only(moved, energy.visible_side)))
 
 
 @dataclass
@@ -126,7 +123,10 @@ def statistics(energy: Energy, phase: Phase) -> Gradient:
     state, weights = phase
     return Gradient(
         {layer: weights @ state[layer] for layer in energy.biases},
-        {(a, b): product(state[a].T, weights.unsqueeze(1) * state[b]) for a, b in energy.weights},
+        {
+            (a, b): energy.products((a, b), state[a], weights.unsqueeze(1) * state[b])
+            for a, b in energy.weights
+        },
     )
 
 
@@ -154,12 +154,16 @@ def centre(step: Gradient, centres: State, energy: Energy, decay: float, downwar
     """
     plain = dict(step.biases)
     for (a, b), change in step.weights.items():
-        left, right = torch.stack([centres[a], plain[a]], 1), torch.stack([plain[b], centres[b]])
-        change.addmm_(left, right, alpha=-1)
+        left, right = torch.stack([centres[a], plain[a]]), torch.stack([plain[b], centres[b]])
+        if (a, b) in energy.graphs:
+            change -= energy.products((a, b), left, right)
+        else:
+            change.addmm_(left.T, right, alpha=-1)
         if decay:
             change.sub_(energy.weights[a, b], alpha=decay)
-        step.biases[a] = step.biases[a] - change @ (downward * centres[b])
-        step.biases[b] = step.biases[b] - centres[a] @ change
+        matrix = energy.matrix((a, b), change)
+        step.biases[a] = step.biases[a] - downward * times(centres[b], matrix.T)
+        step.biases[b] = step.biases[b] - times(centres[a], matrix)
 
 
 @dataclass
@@ -194,11 +198,14 @@ class ContrastiveLearner:
         means = mean_field(posterior, self.centres, MEAN_FIELD_STEPS).means
         return Phase({"x": rows} | means, weights)
 
+    def _gradient(self, data: Phase) -> Gradient:
+        return gradient(self.energy, data, self.model_phases(self.energy, data))
+
     def step(self, data: Phase, rate: float, decay: float) -> None:
         activity = {layer: data.weights @ value for layer, value in data.state.items()}
         for layer, mean in activity.items():
             self.centres[layer].lerp_(mean, self.centre_rate)
-        step = gradient(self.energy, data, self.model_phases(self.energy, data))
+        step = self._gradient(data)
         centre(step, self.centres, self.energy, decay, self.downward)
         for layer in activity.keys() - {"x"}:
             step.biases[layer] += self.sparsity_cost * (self.sparsity_target - activity[layer])

@@ -1,6 +1,5 @@
 """Exact queries of a Bayesian network: variable elimination, with NumPy's tensor contraction."""
 
-import heapq
 import math
 from collections import defaultdict
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmzoo.core.tables import Evidence, ImpossibleEvidenceError, Network, Table
+from pgmzoo.inference.orders import eliminate
 
 LIMIT = 2**28  # Entries of the largest product.
 _MOST_OPERANDS = 8  # More factors than this could underflow before they are rescaled.
@@ -113,24 +113,17 @@ def _plan(
     def cost(v: int) -> int:
         return math.prod(map(sizes.__getitem__, around[v]))
 
-    queue = sorted((cost(v), v) for v in sizes if v not in kept)
     steps: list[tuple[set[int], tuple[int, ...], int]] = []
-    while queue:
-        size, variable = heapq.heappop(queue)
-        if variable not in around or size != cost(variable):
-            continue
+    for variable, left in eliminate(around, cost, kept):
+        size = math.prod(map(sizes.__getitem__, left), start=sizes[variable])
         if size > LIMIT:
             raise TooLargeError(
                 f"too large for the exact method: it needs a product of 2^{math.log2(size):.0f} "
                 f'entries, past the limit of 2^{math.log2(LIMIT):.0f}; use method="gibbs"'
             )
-        group, left = holders.pop(variable), around.pop(variable) - {variable}
+        group = holders.pop(variable)
         for v in left:
             holders[v] -= group
             holders[v].add(len(factors) + len(steps))
-            around[v] |= left
-            around[v].remove(variable)
-            if v not in kept:
-                heapq.heappush(queue, (cost(v), v))
         steps.append((group, tuple(left), size))
     return steps

@@ -1,4 +1,7 @@
-"""Exact inference: sum out the largest block of layers, and enumerate the rest."""
+"""Exact inference: sum out the largest block of layers, and enumerate the rest.
+
+Where listed edges make a thin graph, elimination takes over if it is cheaper.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +13,7 @@ from torch.nn.functional import pad
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.randomness import uniform
 from pgmzoo.core.units import Bernoulli, Mixed
+from pgmzoo.inference import thin
 from pgmzoo.inference.gibbs import draw_independent
 
 # Work is counted as states × units summed out.
@@ -18,6 +22,7 @@ LIMIT = 2**39
 _WORTH_COMPILING = 2**20
 _BLOCK = 2**20  # Numbers held at a time.
 _LOW_UNITS = 6
+_PER_ENTRY = 64  # The work of a number that torch handles, with no kernel to help.
 
 
 def count_states(energy: Energy) -> float:
@@ -30,10 +35,25 @@ def _kept_units(energy: Energy) -> Mixed:
 
 
 def work(energy: Energy) -> float:
+    return _PER_ENTRY * thin.work(energy) if eliminates(energy) else _enumeration_work(energy)
+
+
+def eliminates(energy: Energy) -> bool:
+    return _PER_ENTRY * thin.work(energy) < _enumeration_work(energy)
+
+
+def _enumeration_work(energy: Energy) -> float:
+    if energy.graphs:
+        return count_states(energy) * _PER_ENTRY * energy.size(energy.units)
     return count_states(energy) * max(energy.size(energy.units) - energy.size(energy.kept), 64)
 
 
 def check_within(energy: Energy, limit: int, instead: str) -> None:
+    if work(energy) > limit and energy.graphs:
+        raise ValueError(
+            f"too large for the exact method: {energy.size(energy.units):,} units are too many to "
+            f"enumerate, and eliminating them is past the limit too; use {instead}"
+        )
     if work(energy) > limit:
         kept = energy.size(energy.kept)
         raise ValueError(
@@ -78,11 +98,33 @@ def scores(energy: Energy) -> Iterator[Tensor]:
 
 def log_partition(energy: Energy) -> Tensor:
     """log Z = log Σ exp(score)."""
+    if eliminates(energy):
+        return thin.log_partition(energy)
     return torch.stack([block.logsumexp(0) for block in scores(energy)]).logsumexp(0)
+
+
+def weighted_states(energy: Energy) -> Iterator[tuple[State, Tensor]]:
+    """Blocks of every kept state, with the other layers at their means, and its probability."""
+    probabilities = torch.cat(list(scores(energy))).softmax(0).to(energy.parameters[0])
+    for codes in code_blocks(energy, len(probabilities)):
+        kept = decode(energy, codes)
+        yield kept | energy.means(kept), probabilities[codes]
+
+
+def means(energy: Energy) -> State:
+    """Every unit's mean."""
+    if eliminates(energy):
+        return thin.means(energy)
+    total: State = {}
+    for state, shares in weighted_states(energy.double()):
+        total = {a: total.get(a, 0) + shares @ torch.atleast_2d(state[a]) for a in energy.units}
+    return total
 
 
 def sample(energy: Energy, count: int, generator: Generator) -> State:
     """Independent draws of every layer."""
+    if eliminates(energy):
+        return thin.sample(energy, count, generator)
     codes = torch.zeros(count, dtype=torch.int64, device=generator.device)
     first, log_total = 0, torch.tensor(-math.inf, dtype=torch.float64, device=generator.device)
     for block in scores(energy):
@@ -101,6 +143,7 @@ def sample(energy: Energy, count: int, generator: Generator) -> State:
 def _kernel_fits(energy: Energy) -> bool:
     if (
         work(energy) < _WORTH_COMPILING
+        or energy.graphs
         or not energy.separates(energy.kept)
         or energy.size(energy.kept) < _LOW_UNITS
         or energy.coupling is not None
@@ -119,7 +162,7 @@ def _compiled_scores(energy: Energy) -> Iterator[Tensor]:
     from pgmzoo.kernels.enumeration import softplus_sums
 
     (kept,) = energy.kept
-    ((summed, weight),) = energy.neighbours(kept)
+    summed, weight = "h1", energy.weights[kept, "h1"].T
     bias, padding = energy.biases[kept], (0, -len(weight) % 4)
     low = decode(energy, torch.arange(2**_LOW_UNITS))[kept]
     low_factors = pad((low @ weight.T).exp(), padding).T.contiguous().numpy()

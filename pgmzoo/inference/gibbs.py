@@ -1,30 +1,34 @@
-"""Block Gibbs sampling, at any inverse temperature.
+"""Gibbs sampling, at any inverse temperature.
 
 Chains move on the path f_β = `energy.temper(β, start)`. They are given the *kept* layers; the
 others are summed out wherever a state is scored, and drawn first in every sweep.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State, count_rows, join, only
+from pgmzoo.core.pairwise import as_bits, is_pairwise
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.units import one_hot_groups
+from pgmzoo.inference import site_layout
 
 _LONGEST_CALL = 20_000_000_000  # Multiplications; between calls Python can notice Ctrl-C.
 
 
 def sweep(energy: Energy, state: State, layers: Iterable[str], generator: Generator) -> State:
     """Draw each of `layers` in turn from its distribution given the rest."""
-    state, rows = dict(state), count_rows(state)
+    state = dict(state)
     for layer in layers:
-        field = energy.field(layer, state).expand(rows, -1)
-        state[layer] = energy.units[layer].sample(field, generator)
+        draw = partial(energy.units[layer].sample, generator=generator)
+        _, state[layer] = energy.update(layer, state, draw)
     return state
 
 
@@ -67,6 +71,10 @@ class Chains(ABC):
         self._run(betas.expand(steps + 1, -1), weigh=False, move=True)
         return self
 
+    def follow(self, betas: Tensor) -> None:
+        """Sweep under each β after the first."""
+        self._run(betas.unsqueeze(-1), weigh=False, move=True)
+
     def anneal(self, betas: Tensor) -> Tensor:
         """For each next β, add log f_next − log f_β to the log-weights, then sweep under f_next."""
         return self._run(betas.unsqueeze(-1), weigh=True, move=True)
@@ -103,29 +111,54 @@ class TorchChains(Chains):
         return total
 
 
-class CompiledChains(Chains):
-    """The same in one kernel on a CPU, for bits whose edges all join kept to summed layers."""
+class _KernelChains(Chains):
+    """Chains whose runs of sweeps are calls of a kernel, on a CPU."""
+
+    def __init__(self, energy: Energy, state: State, generator: Generator) -> None:
+        super().__init__(energy, state)
+        self._key, self._clock = draw_key(generator), 0
+
+    def _call(
+        self, kernel: Callable[[Any], None], offset: Any, betas: Tensor, weigh: bool, move: bool
+    ) -> Tensor:
+        """`offset` is the part of d log f_β / dβ that the kernel does not know."""
+        from pgmzoo.kernels.binary_sweeps import Run
+
+        ladder, total = betas.numpy(), np.zeros(self.count if weigh else 0)
+        cost = self.energy.connections + 100 * self.energy.size(self.energy.units) + 10_000
+        steps = max(16, _LONGEST_CALL // (self.count * cost))
+        for first in range(0, len(ladder) - 1, steps):
+            part = np.array(ladder[first : first + steps + 1], np.float32, order="C")
+            kernel(Run(part, total, move, self._key, self._clock))
+            self._clock += (len(part) - 1) * move
+        if weigh:
+            total += (ladder[-1].astype(float) - ladder[0]) * np.asarray(offset)
+        return torch.from_numpy(total)
+
+
+class CompiledChains(_KernelChains):
+    """For bits whose edges all join kept to summed layers."""
 
     def __init__(self, energy: Energy, state: State, generator: Generator, start: State) -> None:
         from pgmzoo.kernels.binary_sweeps import make_side
         from pgmzoo.kernels.bits import pack_bits, words_for
 
-        super().__init__(energy, state)
-        self._key, self._clock, self._sides = draw_key(generator), 0, []
-        rbm = energy.folded(self.kept)
+        super().__init__(energy, state, generator)
+        rbm, self._sides = energy.folded(self.kept), []
         for side, layers in [("h1", self.summed), ("x", self.kept)]:
             ((_, weight),), size = rbm.neighbours(side), rbm.size([side])
             bias, base = rbm.biases[side].numpy(), join(start, layers).numpy()
             blank = np.zeros((self.count, words_for(size)), np.int64)
             bits = pack_bits(join(state, layers).float().numpy()) if side == "x" else blank
             groups = one_hot_groups(rbm.units[side], size) or []
-            self._sides.append(make_side(weight.numpy(), bias, base, bits, groups))
+            self._sides.append(make_side(weight.to_dense().numpy(), bias, base, bits, groups))
 
     @staticmethod
     def handles(energy: Energy, kept: Collection[str]) -> bool:
         sizes = {layer: energy.size([layer]) for layer in energy.units}
         return (
             bool(energy.weights)
+            and not energy.graphs
             and energy.separates(kept)
             and all(n and one_hot_groups(energy.units[a], n) is not None for a, n in sizes.items())
             and energy.coupling is None
@@ -141,23 +174,67 @@ class CompiledChains(Chains):
         return torch.from_numpy(unpack_bits(bits, first + self.energy.size([name]), first))
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
-        from pgmzoo.kernels.binary_sweeps import Run, run_sweeps
+        from pgmzoo.kernels.binary_sweeps import run_sweeps
 
-        summed, kept = self._sides
-        ladder, total = betas.numpy(), np.zeros(self.count if weigh else 0)
-        steps = max(16, _LONGEST_CALL // (self.count * (kept.tiles.size + 10_000)))
-        for first in range(0, len(ladder) - 1, steps):
-            part = np.array(ladder[first : first + steps + 1], np.float32, order="C")
-            run_sweeps(summed, kept, Run(part, total, move, self._key, self._clock))
-            self._clock += (len(part) - 1) * move
-        if weigh:
-            total += (ladder[-1].astype(float) - ladder[0]) * np.asarray(self.energy.offset)
-        return torch.from_numpy(total)
+        return self._call(partial(run_sweeps, *self._sides), self.energy.offset, betas, weigh, move)
+
+
+class SiteChains(_KernelChains):
+    """For two-valued units on any graph, one unit at a time.
+
+    Nothing is summed out: absent layers are drawn at the first β, and are scored with the rest.
+    """
+
+    def __init__(self, energy: Energy, state: State, generator: Generator, start: State) -> None:
+        super().__init__(energy, state, generator)
+        self._state, self._generator, self._start = state, generator, start
+        self._model = as_bits(energy)
+        self._order = site_layout.layout(self._model.graph).order
+        self._wiring = site_layout.wiring(self._model)
+        self._sites: Any = None
+        fields = join(start, energy.units)
+        self._base = (1 - self._model.low) * fields
+        self._offset = self._model.offset - fields.double() @ self._model.low.double()
+
+    def layer(self, name: str) -> Tensor:
+        return self.state[name]
+
+    @property
+    def state(self) -> State:
+        from pgmzoo.kernels.bits import unpack_bits
+
+        if self._sites is None:
+            return {layer: value.clone() for layer, value in self._state.items()}
+        bits = torch.from_numpy(unpack_bits(self._sites.bits, len(self._order)))
+        values = self._model.values(torch.empty_like(bits).index_copy_(1, self._order, bits))
+        return self.energy.split(values, list(self.energy.units))
+
+    def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
+        from pgmzoo.kernels.site_sweeps import run_sites
+
+        sites = self._sites = self._sites or self._begin(betas[0].float())
+        return self._call(partial(run_sites, self._wiring, sites), self._offset, betas, weigh, move)
+
+    def _begin(self, beta: Tensor) -> Any:
+        from pgmzoo.kernels.bits import pack_bits
+        from pgmzoo.kernels.site_sweeps import make_sites
+
+        rung = self.energy.temper(beta, self._start)
+        state = join(sweep(rung, self._state, self.summed, self._generator), self.energy.units)
+        state, bias, base = (
+            part.index_select(-1, self._order).numpy()
+            for part in (state.float(), self._model.bias, self._base)
+        )
+        return make_sites(bias, base, pack_bits(state))
 
 
 def make_chains(
     energy: Energy, state: State, generator: Generator, start: State | None = None
 ) -> Chains:
     """Chains that begin at `state`, compiled where a kernel fits the energy."""
-    kind = CompiledChains if CompiledChains.handles(energy, state) else TorchChains
+    kind: Callable[[Energy, State, Generator, State], Chains] = TorchChains
+    if CompiledChains.handles(energy, state):
+        kind = CompiledChains
+    elif is_pairwise(energy) and kernels_take(*energy.parameters):
+        kind = SiteChains
     return kind(energy, state, generator, start or energy.biases)

@@ -1,6 +1,7 @@
 """Mean field for an energy: the independent units q that are nearest to it in KL(q ‖ p).
 
-Each layer in turn takes the field that the others' means give it, which never lowers the bound
+Each layer, or each colour of a tangled one, in turn takes the field that the others' means give
+it, which never lowers the bound
 
     log Z ≥ E_q[score] + H(q).
 """
@@ -28,8 +29,7 @@ def mean_field(energy: Energy, start: State, steps: int | None = None) -> MeanFi
     for step in range((steps or MOST_STEPS) if energy.weights else 1):
         before = dict(means)
         for layer, units in energy.units.items():
-            fields[layer] = energy.field(layer, means)
-            means[layer] = units.mean(fields[layer])
+            fields[layer], means[layer] = energy.update(layer, means, units.mean)
         if steps is None and step and _change(before, means) < _SETTLED:
             break
     return MeanField(fields, means)

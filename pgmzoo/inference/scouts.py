@@ -2,8 +2,10 @@
 
 import torch
 from torch import Generator
+from torch.nn.functional import one_hot
 
 from pgmzoo.core.energy import Energy, State, concatenate, count_rows, only, select
+from pgmzoo.core.graphs import times
 from pgmzoo.core.randomness import resample, uniform
 from pgmzoo.inference.gibbs import draw_independent, draw_rest, make_chains
 
@@ -35,8 +37,10 @@ def send_scouts(
 def _along_filters(energy: Energy, layer: str, count: int, generator: Generator) -> State:
     """States that suit one neighbouring unit very well or very badly: narrow modes lie there."""
     bias = energy.biases[layer]
-    filters = torch.cat([bias.unsqueeze(0), *(weight for _, weight in energy.neighbours(layer))])
-    chosen = resample(bias.new_ones(2 * len(filters)), count, generator)
+    matrices = [bias.unsqueeze(0), *(weight for _, weight in energy.neighbours(layer))]
+    sizes = [matrix.shape[0] for matrix in matrices]
+    chosen = resample(bias.new_ones(2 * sum(sizes)), count, generator)
     gains = (1 - 2 * (chosen % 2)) * (2 + 20 * uniform(generator, count))
-    fields = bias + gains.to(bias).unsqueeze(1) * filters[chosen // 2]
+    picks = one_hot(chosen // 2, sum(sizes)).to(bias).split(sizes, dim=1)
+    fields = bias + gains.to(bias).unsqueeze(1) * sum(map(times, picks, matrices))
     return draw_independent(energy, {layer: fields}, count, generator)

@@ -12,21 +12,26 @@ _FAMILIES = {
     "sbn": ("sbn", "SBN"),
     "dbn": ("dbn", "DBN"),
     "dbm": ("dbm", "DBM"),
+    "boltzmann-machine": ("boltzmann", "BoltzmannMachine"),
+    "hopfield": ("hopfield", "Hopfield"),
     "bayes-net": ("bayes_net", "BayesNet"),
 }
+_OUTSIDE = {".bif": "bif", ".uai": "uai", ".tsp": "tsplib"}
 
 
 def load(path: PathLike, *, guide: Any = None) -> Any:
-    """The model that `save` wrote to `path`, on the CPU, or the `BayesNet` in a `.bif` file.
+    """The model that `save` wrote to `path`, on the CPU, or the one in an outside format.
+
+    Those are `.bif` (a `BayesNet`), `.uai` (a `BoltzmannMachine`) and `.tsp` (a
+    `TravellingSalesman`).
 
     Nothing in a file is run. So an SBN saved with a guide of your own modules needs modules like
     them as `guide`, which then receive the saved parameters.
     """
-    if str(path).lower().endswith(".bif"):
-        from pgmzoo.io.bif import parse_bif
-
+    if kind := _OUTSIDE.get(Path(path).suffix.lower()):
+        parse = getattr(import_module(f"pgmzoo.io.{kind}"), f"parse_{kind}")
         try:
-            return parse_bif(Path(path).read_text("utf-8-sig"))
+            return parse(Path(path).read_text("utf-8-sig"))
         except ValueError as error:
             raise ValueError(f"cannot read {path}: {error}") from None
     tensors, description = read_tensors(path)

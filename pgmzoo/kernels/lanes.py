@@ -121,6 +121,11 @@ def _power_of_two(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * WIDTH)), _FLOATS)
 
 
+def _exponent(builder: Any, lanes: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(lanes, _INTEGERS), _INTEGERS([23] * WIDTH))
+    return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _FLOATS)
+
+
 def _positive_bits(builder: Any, lanes: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered(">", lanes, _FLOATS(None)), ir.IntType(WIDTH))
 
@@ -136,6 +141,7 @@ lane_sum = _unary(_lane_sum, types.float32)
 magnitude = _unary(_call("fabs"))
 nearest_whole = _unary(_call("rint"))
 power_of_two = _unary(_power_of_two)  # Of whole numbers from −126 to 127.
+exponent = _unary(_exponent)  # Of positive numbers: log₂, rounded down.
 positive_bits = _unary(_positive_bits, types.int64)  # One bit per lane.
 larger = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
 

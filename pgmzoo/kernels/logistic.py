@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from pgmzoo.kernels.compiler import Array, inlined
-from pgmzoo.kernels.lanes import WIDTH, Lanes, larger, magnitude, nearest_whole, power_of_two, store
+from pgmzoo.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    exponent,
+    larger,
+    load,
+    magnitude,
+    nearest_whole,
+    power_of_two,
+    store,
+)
 
 WORDS_PER_LOG = 15  # 15 × 64 factors between 1/2 and 2 cannot overflow a float64.
 
@@ -18,6 +28,25 @@ def _exp(x: Lanes) -> Lanes:
     t = (power - whole) * 0.6931471805599453
     series = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
     return series * power_of_two(whole)
+
+
+@inlined
+def _log(x: Lanes) -> Lanes:
+    """log(x) for x > 0, to float32 precision."""
+    whole = exponent(x * 1.4142135623730951)
+    rest = x * power_of_two(whole * -1)
+    t = (rest - 1) / (rest + 1)
+    square = t * t
+    series = 2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))
+    return whole * 0.6931471805599453 + t * series
+
+
+@inlined
+def logistic_noise(halves: Array, leading: int, trailing: int) -> Lanes:
+    """log(u / (1 − u)), for uniforms u made of two runs of random uint16."""
+    high, low = load(halves, leading), (load(halves, trailing) + 0.5) * 2.0**-16
+    # Subtracting first keeps both tails precise.
+    return _log((high + low) / ((65535 - high) + (1 - low)))
 
 
 @inlined

@@ -1,6 +1,6 @@
 """What all models share: their columns, their history and their files."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
 import torch
@@ -51,7 +51,7 @@ class Model(torch.nn.Module):
         model._check_finite()
         if (names := description["columns"]) is not None and len(names) != model.n_visible:
             raise ValueError(f"it names {len(names)} of {model.n_visible} columns")
-        model.columns = Columns(model.n_visible, names)
+        model.columns = replace(model.columns, names=names)
         model.history = History(**description["history"])
         return model
 

@@ -130,6 +130,7 @@ class DBM(FineTunable, Machine):
             time_limit,
             progress,
         )
+        check_choice("method", "pcd" if method is None else method, energy_fitting.METHODS)
         chosen = energy_fitting.Method(
             "pcd" if method is None else method, k, chains, centered, sparsity_target, sparsity_cost
         )

@@ -6,7 +6,10 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import normalize
 
-from pgmzoo.core.energy import Energy
+from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.graphs import times
+from pgmzoo.core.units import Spin
+from pgmzoo.inference import exact
 from pgmzoo.inference.batches import FEWEST_TO_SPLIT
 
 BATCH = 200
@@ -37,6 +40,34 @@ def updates(energy: Energy, per_epoch: float) -> int:
     """10,000, or 30 epochs if that is more; fewer where they are dear."""
     affordable = 5e9 / (energy.connections + 100_000)
     return int(max(5000, min(max(10_000, 30 * per_epoch), affordable)))
+
+
+def projections(energy: Energy, rows: int) -> int:
+    cost = 300 * exact.work(energy) + 10 * rows * energy.connections
+    return int(min(max(30, 1e10 / cost), 300))
+
+
+def energy_rate(energy: Energy, drawn: State, method: str) -> float:
+    """An RBM's rate, or less where visible units' own edges would overshoot at that."""
+    gap = 2 if energy.units["x"] == Spin() else 1
+    rows = drawn["x"] / gap
+    largest = rate(rows)
+    if "x" in energy.tangled and method != "pseudo-likelihood":
+        largest = min(largest, 1.5 / max(_edge_variance(energy, rows - rows.mean(0)), 1e-9))
+    # A spin's weights act four times as strongly as a bit's, and get four times the gradient.
+    return largest / gap**4
+
+
+def _edge_variance(energy: Energy, centred: Tensor) -> float:
+    """The largest variance of the products x_i x_j along the edges, by power iteration."""
+    pair, variance = ("x", "x"), 0.0
+    direction = energy.products(pair, centred, centred)
+    for _ in range(8):
+        matrix = energy.matrix(pair, normalize(direction, dim=0))
+        scores = (times(centred, matrix) * centred).sum(1, keepdim=True)
+        variance = float(scores.var(correction=0))
+        direction = energy.products(pair, centred, centred * (scores - scores.mean()))
+    return variance
 
 
 def rate(rows: Tensor) -> float:

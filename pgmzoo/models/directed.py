@@ -134,7 +134,7 @@ class DirectedModel(DirectedPrograms):
         means = guides.propagate(self.layers_up, self.hidden_sites, rows)
         return dict(zip(list(self.layers)[1:], means.split(self.sizes[1:], -1), strict=True))
 
-    def _visible_means(self, h1: Tensor) -> Tensor:
+    def _visible_means(self, h1: Tensor, x: Tensor) -> Tensor:
         return self.net().field(0, h1).sigmoid()
 
     def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:

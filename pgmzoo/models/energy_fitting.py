@@ -2,22 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.checks import check_choice, check_count, check_number
+from pgmzoo.core.checks import check_count, check_number
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.evaluation import marginal
 from pgmzoo.evaluation.monitor import Monitor
-from pgmzoo.inference import clamped, contrastive, exact
+from pgmzoo.inference import clamped, contrastive, exact, graph_learning, projection
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.tempering import ParallelTempering
-from pgmzoo.inference.training import History, train
+from pgmzoo.inference.training import History, Learner, train
 from pgmzoo.models import defaults
 from pgmzoo.models.options import Options
 
@@ -42,7 +43,6 @@ class Method:
     caution: float = 1.0  # A factor on the default rate.
 
     def __post_init__(self) -> None:
-        check_choice("method", self.name, METHODS)
         for name in ["k", "chains"]:
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), most=10**6)
@@ -53,7 +53,8 @@ class Method:
     def check_fits(self, energy: Energy, batch: int | None = None) -> None:
         if self.name != "exact":
             return
-        exact.check_within(energy, contrastive.EXACT_LIMIT, 'method="pcd"')
+        limit = contrastive.EXACT_LIMIT * (8 if energy.graphs else 1)
+        exact.check_within(energy, limit, 'method="pcd"')
         if not clamped.factorises(energy):
             rows = energy.biases["x"].expand(batch or defaults.BATCH, -1)
             clamped.check_within(energy, rows, clamped.MOST_AT_ONCE, 'method="pcd"')
@@ -84,7 +85,7 @@ def prepare(
     k = method.k or defaults.sweeps(energy, method.name)
     rows = data.draw(1000, generator).to(like)
     means = {"x": rows} | marginal.hidden_means(energy, rows, target.resting)
-    learner = contrastive.ContrastiveLearner(
+    learner = _learner_kind(energy, method, generator)(
         energy,
         _model_phases(energy, method, k, _begin(target, data, chains, generator), generator),
         {layer: value.mean(0) * method.centered for layer, value in means.items()},
@@ -112,23 +113,30 @@ def fit_energy(
 ) -> None:
     """Train the energy's parameters in place. Without `valid`, checks score the training rows."""
     energy, batch = target.energy, options.batch_size or defaults.BATCH
-    batches = Batches(data, batch, energy.biases["x"], generator)
+    projects = method.name == "ip" and exact.work(energy) <= projection.MOST_EXACT
+    size = options.batch_size or (data.count if projects else batch)
+    batches = Batches(data, size, energy.biases["x"], generator)
     learner, drawn, sweeps, settings = prepare(target, data, method, batch, generator)
     checked = method.downward == 1
     stopping = options.early_stopping and valid is not None and checked
     plan = options.plan(
         batches,
         validated=valid is not None,
-        rate=method.caution * defaults.rate(drawn["x"]),
+        rate=method.caution * defaults.energy_rate(energy, drawn, method.name),
         decay=defaults.decay(options.weight_decay, drawn["x"], data.size, stopping),
-        updates=defaults.updates(energy, batches.per_epoch),
+        updates=defaults.projections(energy, size)
+        if projects
+        else defaults.updates(energy, batches.per_epoch),
         block=max(1, min(64, int(_BLOCK_WORK / (sweeps * (energy.size(energy.units) + 150) ** 2)))),
         check_gap=150_000 // sweeps,
     )
     plan = replace(plan, defend=bool(method.stage) and bool(target.resting))
-    balancing = stopping and method.name != "exact"
+    chosen: Learner = fastest(learner)
+    if projects:
+        chosen, plan = projection.ExactProjection(energy), replace(plan, block=1, check_gap=5)
+    balancing = stopping and method.name in ("cd", "pcd", "pt")
     score = Monitor(energy, valid or data, target.scores, drawn, sweeps, balancing, generator)
-    train(fastest(learner), batches, score if checked else None, plan, history, settings)
+    train(chosen, batches, score if checked else None, plan, history, settings)
 
 
 def find_anchors(target: Target, data: Sample, generator: Generator) -> State:
@@ -140,19 +148,35 @@ def find_anchors(target: Target, data: Sample, generator: Generator) -> State:
 def _begin(target: Target, data: Sample, count: int, generator: Generator) -> State:
     energy = target.energy
     rows = data.draw(count, generator).to(energy.biases["x"])
-    if energy.separates(["x"]):
+    if energy.visible_side == ["x"]:
         return {"x": rows}
-    return only(marginal.explain(energy, rows, target.resting, generator), energy.blocks[0])
+    return only(marginal.explain(energy, rows, target.resting, generator), energy.visible_side)
+
+
+def _learner_kind(
+    energy: Energy, method: Method, generator: Generator
+) -> Callable[..., contrastive.ContrastiveLearner]:
+    sampled_hidden = any(layer != "x" for layer in energy.tangled)
+    if method.name == "ip":
+        return projection.SampledProjection
+    if method.name == "pseudo-likelihood":
+        return partial(graph_learning.DirectLearner, objective=graph_learning.pseudo_likelihood)
+    if method.name == "exact" and (sampled_hidden or exact.eliminates(energy)):
+        return partial(graph_learning.DirectLearner, objective=graph_learning.likelihood)
+    if sampled_hidden:
+        return partial(graph_learning.TwoPhaseLearner, generator=generator)
+    return contrastive.ContrastiveLearner
 
 
 def _model_phases(
     energy: Energy, method: Method, k: int, begun: State, generator: Generator
 ) -> contrastive.ModelPhases:
-    if method.name == "exact":
+    if method.name in ("exact", "pseudo-likelihood"):
         return contrastive.exact_phases
     if method.name == "cd":
         return contrastive.ContrastiveDivergence(k, generator, method.downward)
-    if method.name == "pcd":
-        return contrastive.PersistentChains(k, draw_rest(energy, begun, generator), generator)
+    if method.name in ("pcd", "ip"):
+        state = begun if energy.tangled else draw_rest(energy, begun, generator)
+        return contrastive.PersistentChains(k, state, generator)
     betas = torch.linspace(0, 1, contrastive.RUNGS).to(begun["x"]).sqrt()
     return contrastive.TemperedChains(k, ParallelTempering(begun, betas, generator))

@@ -55,7 +55,9 @@ class LayeredModel(Model, ABC):
         state = {"x": self.columns.read(given["x"], "start").to(like)}
         for layer in given.keys() - {"x"}:
             state[layer] = (
-                Columns(self.layers[layer]).read(given[layer], f"start[{layer!r}]").to(like)
+                Columns(self.layers[layer], low=self.columns.low)
+                .read(given[layer], f"start[{layer!r}]")
+                .to(like)
             )
             if len(state[layer]) != len(state["x"]):
                 raise ValueError(f"start[{layer!r}] and start['x'] differ in their number of rows")
@@ -82,17 +84,15 @@ class LayeredModel(Model, ABC):
     def _hidden_means(self, rows: Tensor) -> State: ...
 
     @abstractmethod
-    def _visible_means(self, h1: Tensor) -> Tensor: ...
+    def _visible_means(self, h1: Tensor, x: Tensor) -> Tensor: ...
 
     def _mean_of(self, layer: str, x: Data) -> Tensor:
         self._check_finite()
         like, rows = next(self.parameters()), self.columns.read(x, grey=True)
-        means = (
-            self._hidden_means(part.to(like)) for part in chunks(rows, max(self.layers.values()))
-        )
-        return torch.cat(
-            [self._visible_means(m["h1"]) if layer == "x" else m[layer] for m in means]
-        )
+        parts = (part.to(like) for part in chunks(rows, max(self.layers.values())))
+        if layer != "x":
+            return torch.cat([self._hidden_means(part)[layer] for part in parts])
+        return torch.cat([self._visible_means(self._hidden_means(x)["h1"], x) for x in parts])
 
     def _drawable(self, n: int) -> int:
         return check_count("n", n, most=_MOST_DRAWN // sum(self.layers.values()))

@@ -72,10 +72,9 @@ class Machine(EnergyModel):
         rows, energy, generator = self.columns.read(x), self.energy(), self._generator(seed)
         hidden, like = energy.without(["x"]), energy.biases["x"]
         shape = draws_shape(chains, draws, len(rows) * energy.size(hidden))
-        if method == "mean-field":
-            return Posterior.factorial(method, self._hidden_means(rows), shape, generator)
-        if clamped.factorises(energy):
-            return Posterior.factorial("exact", self._hidden_means(rows), shape, generator)
+        if method == "mean-field" or clamped.factorises(energy):
+            name, means = method if method == "mean-field" else "exact", self._hidden_means(rows)
+            return Posterior.factorial(name, means, shape, generator, self.columns.low)
         if clamped.is_chosen(energy, rows, method, 'method="gibbs"'):
             means = {layer: mean.to(like) for layer, mean in clamped.means(energy, rows).items()}
             found = clamped.draws(energy, rows, shape[0] * shape[1], generator)

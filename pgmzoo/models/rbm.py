@@ -131,7 +131,8 @@ class RBM(EnergyModel):
                 least 100 rows. False trains on every row, to the end of the schedule.
             weights: Shape (rows,): how much each row counts. Whole numbers are taken as counts.
             method: Where the model's statistics come from: "exact" (small models), "cd" (chains
-                from the batch), "pcd" (persistent chains) or "pt" (tempered ones).
+                from the batch), "pcd" (persistent chains) or "pt" (tempered ones). "ip" is
+                iterative projection: exact and once an epoch for small models, and else sampled.
             k: Gibbs sweeps per update: 10, 5 for a model of over 100,000 weights, or 2 for "pt".
             epochs: Passes over the data. By default the length suits the model's size.
             batch_size: Rows per update: 200.
@@ -160,6 +161,7 @@ class RBM(EnergyModel):
             time_limit,
             progress,
         )
+        check_choice("method", method, [*energy_fitting.METHODS, "ip"])
         chosen = energy_fitting.Method(method, k, chains, centered, sparsity_target, sparsity_cost)
         generator = self._generator(seed)
         chosen.check_fits(self.energy())

@@ -6,11 +6,12 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.checks import check_count
+from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State, join, only
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.evaluation import likelihood, marginal, sampling
+from pgmzoo.evaluation import likelihood, marginal, sampling, unit_means
 from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.clamped import factorises
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.training import History
 from pgmzoo.models import defaults, energy_fitting
@@ -49,14 +50,18 @@ class EnergyModel(LayeredModel):
         """log Z.
 
         Args:
-            method: "exact" enumerates what it cannot sum out. "ais" anneals from a start fitted to
-                each mode, and back, and lengthens the runs until the two agree. "auto" is exact
-                where that takes about a second or less.
+            method: "exact" enumerates what it cannot sum out, or eliminates a thin graph. "ais"
+                anneals from a start fitted to each mode, and back, and lengthens the runs until the
+                two agree. "auto" is exact where that takes about a second or less, and otherwise
+                "ais". "mean-field" is a lower bound.
             chains, steps: Fix the number of chains or of rungs in each mode and direction.
-            budget: The sweeps of single chains, in all, at which lengthening ends: from 2 million
-                for large models to 6 million for small ones.
+            budget: The sweeps of single chains, in all, at which lengthening ends: by default
+                the fewer, the larger the model.
             seed: Repeats the result on any number of threads.
         """
+        check_choice("method", method, ["auto", "exact", "ais", "mean-field"])
+        if method == "mean-field":
+            return unit_means.best_mean_field(self.energy(), self._generator(seed))[1]
         return likelihood.log_partition(
             self.energy(), self._anchors(), self._generator(seed), method, chains, steps, budget
         )
@@ -144,28 +149,29 @@ class EnergyModel(LayeredModel):
 
     def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:
         energy, x = self.energy(), {"x": state["x"].clone()}
-        if energy.without(state) and not energy.separates(x):
+        if energy.without(state) and not factorises(energy):
             state = marginal.explain(energy, state["x"], self._resting(), generator) | state
         if not clamped:
-            begun = only(state, energy.blocks[0])
+            begun = only(state, energy.visible_side)
             return make_chains(energy, begun, generator).sweep(steps).state
-        if energy.separates(x):
+        if factorises(energy):
             return x | draw_rest(energy, x, generator)
         posterior = energy.clamp(x, scored=False)
         return x | make_chains(posterior, only(state, posterior.kept), generator).sweep(steps).state
 
-    def _visible_means(self, h1: Tensor) -> Tensor:
+    def _visible_means(self, h1: Tensor, x: Tensor) -> Tensor:
         energy = self.energy()
-        return energy.units["x"].mean(energy.field("x", {"h1": h1}))
+        return energy.units["x"].mean(energy.field("x", {"h1": h1, "x": x}))
 
     def _anchors(self) -> State | None:
         if not self.anchors.any():
             return None
-        parts = self.anchors.to(next(self.parameters())).split(list(self._anchored.values()), 1)
+        states = self.columns.from_bits(self.anchors.to(next(self.parameters())))
+        parts = states.split(list(self._anchored.values()), 1)
         return dict(zip(self._anchored, parts, strict=True))
 
     def _set_anchors(self, state: State) -> None:
-        self.anchors.copy_(join(state, self._anchored))
+        self.anchors.copy_(join(state, self._anchored) > 0)
 
     def _resting(self) -> State:
         return marginal.resting_means(self._anchors())
