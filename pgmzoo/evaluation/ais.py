@@ -96,6 +96,11 @@ def agree(forward: LogMean, reverse: LogMean) -> bool:
     return gap(forward, reverse) <= 2.5 * math.hypot(forward.error, reverse.error) + _ROUNDING
 
 
+def is_precise(estimate: Estimate, tolerance: float) -> bool:
+    width = estimate.interval[1] - estimate.interval[0]
+    return width < (tolerance if estimate.details.get("agreed", True) else tolerance / 10)
+
+
 def reconcile(forward: LogMean, reverse: LogMean, missed: float = 0.0) -> Estimate:
     """Forward runs tend to fall short and reverse ones to overshoot; the interval has both.
 

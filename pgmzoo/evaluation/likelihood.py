@@ -11,6 +11,7 @@ from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.rows import chunks
 from pgmzoo.evaluation.ais import TOLERANCE
+from pgmzoo.evaluation.annealers import anneal_enough
 from pgmzoo.evaluation.partition import Annealer, default_budget
 from pgmzoo.inference import exact
 from pgmzoo.inference.graph_learning import pseudo_likelihood
@@ -38,11 +39,12 @@ def log_partition(
         budget = check_count("budget", budget)
     if exact.is_chosen(energy, method, 'method="ais"'):
         return Estimate.exact(float(exact.log_partition(energy)))
-    if budget is None:
-        budget = default_budget(energy)
-        if chains and steps:  # Only the survey and the trial runs are left to size.
-            budget = min(budget, chains * steps)
-    annealer = Annealer(energy, anchors, budget, generator)
+    usual = default_budget(energy)
+    if not (chains or steps):
+        return anneal_enough(energy, anchors, budget or usual, generator, TOLERANCE).estimate()
+    if chains and steps:  # Only the survey and the trial runs are left to size.
+        usual = min(usual, chains * steps)
+    annealer = Annealer(energy, anchors, budget or usual, generator)
     annealer.run(chains, steps, TOLERANCE)
     return annealer.estimate()
 

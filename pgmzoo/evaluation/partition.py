@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Generator
 
-from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.energy import Energy, State, concatenate
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.evaluation.ais import LogMean, Schedule, agree, gap, log_mean, log_sum, reconcile
+from pgmzoo.evaluation.ais import LogMean, Schedule, agree, gap, is_precise, log_mean, log_sum, reconcile
 from pgmzoo.evaluation.regions import Region, RegionRun, run_region
 from pgmzoo.inference.modes import WILD, survey
 
@@ -28,7 +28,7 @@ def default_budget(energy: Energy) -> int:
     """Sweeps of one chain, in all: fewer where they cost more."""
     if energy.graphs:  # Single sites: about 20 seconds' worth.
         cost = energy.size(energy.units) + energy.connections / 50
-        return int(np.clip(1.5e10 / cost, 2e4, 6e7))
+        return int(np.clip(1.8e10 / cost, 2e4, 6e7))
     return int(np.clip(9.5e11 / max(energy.connections, 1), 2e6, 6e6))
 
 
@@ -64,6 +64,18 @@ class Annealer:
             [own.forward.value for own in self._own.values()] or [0.0] * self.atlas.modes
         )
 
+    @property
+    def forward(self) -> LogMean:
+        return log_sum([run.forward for run in self.runs])
+
+    def pool(self) -> tuple[State, NDArray[np.float64]]:
+        """Where the forward chains ended, and the log-weights under which they follow the model."""
+        weights = [run.log_weights_in(run.region) - math.log(run.chains) for run in self.runs]
+        return concatenate([run.state for run in self.runs]), np.concatenate(weights)
+
+    def grant(self, sweeps: int) -> None:
+        self._budget += sweeps
+
     def run(self, chains: int | None, steps: int | None, tolerance: float, draws: int = 0) -> None:
         """Enlarge the runs, in whichever of `chains` and `steps` is not given.
 
@@ -85,12 +97,12 @@ class Annealer:
                     self._rerun(run, *least(run, share))
                     break
             else:
-                if self._precise(tolerance) or not self._enlarge(chains is None, steps is None):
+                precise = is_precise(self.estimate(), tolerance)
+                if precise or not self._enlarge(chains is None, steps is None):
                     return
 
     def estimate(self) -> Estimate:
-        forward = log_sum([run.forward for run in self.runs])
-        reverse = log_sum([run.reverse for run in self.runs])
+        forward, reverse = self.forward, log_sum([run.reverse for run in self.runs])
         if forward.value == -math.inf:
             forward = log_mean(self._common.log_weights)
         missed = self._missed(max(forward.value, reverse.value))
@@ -186,11 +198,6 @@ class Annealer:
         doubts = self._shares() * sizes + 1e-12
         doubts[0] += self._missed(log_sum([b for _, b in pairs]).value)
         return doubts
-
-    def _precise(self, tolerance: float) -> bool:
-        estimate = self.estimate()
-        width = estimate.interval[1] - estimate.interval[0]
-        return width < (tolerance if estimate.details["agreed"] else tolerance / 10)
 
 
 def _excess(other: LogMean, counted: LogMean) -> float:

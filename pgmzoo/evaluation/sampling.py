@@ -12,13 +12,16 @@ import torch
 from torch import Generator
 
 from pgmzoo.core.checks import MixingWarning, check_choice
-from pgmzoo.core.energy import Energy, State, concatenate, only, select
+from pgmzoo.core.energy import Energy, State, concatenate, join, only, select
 from pgmzoo.core.randomness import resample
-from pgmzoo.evaluation.partition import Annealer, default_budget
+from pgmzoo.evaluation.annealers import anneal_enough
+from pgmzoo.evaluation.partition import default_budget
 from pgmzoo.inference import exact
-from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.gibbs import draw_independent, make_chains
+from pgmzoo.inference.scouts import send_scouts
 
 _AT_A_TIME = 4096
+_MOST_TO_WEIGH = 10_000  # Units. Past this, AIS weights differ wildly even where Gibbs mixes well.
 _WIDEST = 1.5  # Nats of doubt about log Z past which the modes' weights mean little.
 
 
@@ -36,12 +39,18 @@ def sample(
         return exact.sample(energy, count, generator)
 
     budget = budget or default_budget(energy)
-    annealer = Annealer(energy, anchors, budget, generator)
+    if energy.size(energy.units) > _MOST_TO_WEIGH and (
+        sweeps := _sweeps_to_forget(energy, anchors, budget, generator)
+    ):
+        flat = {a: torch.zeros_like(energy.biases[a]) for a in energy.kept}
+        begun = draw_independent(energy, flat, count, generator)
+        return make_chains(energy, begun, generator).sweep(sweeps).state
+
     # The weights need be no more precise than `count` draws can show.
-    annealer.run(None, None, min(max(6 / math.sqrt(count), 0.04), 0.75), draws=2 * count)
-    runs = annealer.runs
-    pool = only(concatenate([run.state for run in runs]), energy.kept)
-    log_weights = np.concatenate([r.log_weights_in(r.region) - math.log(r.chains) for r in runs])
+    tolerance = min(max(6 / math.sqrt(count), 0.04), 0.75)
+    annealer = anneal_enough(energy, anchors, budget, generator, tolerance, draws=2 * count)
+    ended, log_weights = annealer.pool()
+    pool = only(ended, energy.kept)
     log_weights = log_weights.clip(-1e30)  # In case no chain at all ended in its region.
     weights = torch.from_numpy(np.exp(log_weights - log_weights.max())).to(generator.device)
 
@@ -63,6 +72,23 @@ def sample(
     elif worth < min(count, 400) / 4:
         _warn(f"these {count} draws are worth about {worth:.0f} independent ones")
     return concatenate(draws)
+
+
+def _sweeps_to_forget(
+    energy: Energy, anchors: State | None, budget: int, generator: Generator
+) -> int | None:
+    """Many times the sweeps in which chains from every kind of start lose all trace of it."""
+    for gap in (4, 32, 256):
+        if gap > max(4, budget / 512):
+            break
+        settled = send_scouts(energy, anchors, 4, 8 * gap, generator)
+        chains = make_chains(energy, settled, generator)
+        states = torch.stack([join(chains.sweep(gap).state, settled) > 0 for _ in range(8)])
+        frozen = states.float().mean(0).var(0) > 0.2  # Units on which the chains differ for good.
+        last = only(chains.state, settled)
+        if not frozen.any() and _memory(last, chains.sweep(gap).state) < 0.02:
+            return 16 * gap
+    return None
 
 
 def _memory(begun: State, ended: State) -> float:

@@ -37,12 +37,12 @@ def empirical(data: Data, weights: Data = None, smoothing: float = 0.0) -> Float
     n = _checked_count(rows.shape[1])
     shares = Sample.of(rows, weights).weights.double().numpy()
     counts = np.bincount(rows.numpy().astype(np.int64) @ 2 ** np.arange(n), shares, 2**n)
-    counts = counts + check_number("smoothing", smoothing, zero=True)
-    return counts / counts.sum()
+    smoothed = counts + check_number("smoothing", smoothing, zero=True)
+    return smoothed / smoothed.sum()
 
 
 def probabilities(model: Any, hidden: bool = False) -> Floats:
-    """A model's exact distribution; with `hidden`, an energy's over all units, the visible first."""
+    """A model's exact distribution; with `hidden`, an energy's over all units, `x` first."""
     if hidden and not hasattr(model, "anchors"):
         raise ValueError("hidden=True is for RBMs, DBMs and Boltzmann machines")
     rows = as_tensor(states(sum(model.layers.values()) if hidden else model.n_visible), "states")
@@ -61,7 +61,7 @@ def marginal(p: Data, variables: Sequence[int]) -> Floats:
     kept = [n - 1 - check_count("a variable", v, 0, n - 1) for v in reversed(variables)]
     if len(set(kept)) < len(kept):
         raise ValueError(f"variables names one twice: {list(variables)}")
-    return np.einsum(p.reshape([2] * n), range(n), kept).flatten()  # type: ignore[call-overload]
+    return np.einsum(p.reshape([2] * n), range(n), kept).flatten()
 
 
 def p_to_eta(p: Data) -> Floats:

@@ -36,7 +36,7 @@ def cramer_rao(
     order: int | None = None,
     n_visible: int | None = None,
 ) -> Floats:
-    """The least covariance of unbiased estimates from `samples` rows: `fisher`'s inverse by that."""
+    """The least covariance of unbiased estimates from `samples` rows: (samples × fisher)⁻¹."""
     samples = check_count("samples", samples)
     p = _read(p, "" if coordinates in ("p", "eta") else "θ")
     if coordinates == "p":

@@ -115,7 +115,7 @@ def _solve(mixed: Floats, kept: Sets) -> Floats:
         free = np.zeros(len(mixed))
         free[sets] = theta
         p, psi = normalised(fixed + sum_subsets(free))
-        return p, psi - theta @ wanted
+        return p, psi - float(theta @ wanted)
 
     theta, damping = np.zeros(len(sets)), 1.0
     p, loss = at(theta)

@@ -176,7 +176,8 @@ class CompiledChains(_KernelChains):
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         from pgmzoo.kernels.binary_sweeps import run_sweeps
 
-        return self._call(partial(run_sweeps, *self._sides), self.energy.offset, betas, weigh, move)
+        kernel = partial(run_sweeps, self._sides[0], self._sides[1])
+        return self._call(kernel, self.energy.offset, betas, weigh, move)
 
 
 class SiteChains(_KernelChains):
@@ -221,11 +222,11 @@ class SiteChains(_KernelChains):
 
         rung = self.energy.temper(beta, self._start)
         state = join(sweep(rung, self._state, self.summed, self._generator), self.energy.units)
-        state, bias, base = (
+        bits, bias, base = (
             part.index_select(-1, self._order).numpy()
             for part in (state.float(), self._model.bias, self._base)
         )
-        return make_sites(bias, base, pack_bits(state))
+        return make_sites(bias, base, pack_bits(bits))
 
 
 def make_chains(

@@ -52,7 +52,7 @@ def work(energy: Energy, rows: int = 1) -> float:
 def log_partition(energy: Energy) -> Tensor:
     """log Z, for each row if the biases have rows."""
     model = as_bits(energy.double())
-    return sum((constant for _, _, constant in _sum_out(model)), model.offset)
+    return model.offset + sum(constant for _, _, constant in _sum_out(model))
 
 
 @torch.enable_grad()

@@ -159,12 +159,12 @@ class BoltzmannMachine(Machine):
     ) -> Self:
         """A `semi_restricted` machine with the edges most confident in `data`, fitted to it.
 
-        Give one `share` of the pairs to keep, or the level `alpha` of a test. Otherwise `folds`-fold
-        cross-validation chooses among the shares listed, or among `geometry.SHARES`. The other
-        `options` go to `fit`.
+        Give one `share` of the pairs to keep, or the level `alpha` of a test. Otherwise
+        cross-validation in `folds` folds chooses among the shares listed, or among
+        `geometry.SHARES`. The other `options` go to `fit`.
         """
 
-        def fit(edges: Data, rows: Data) -> Self:
+        def fit(edges: Data, rows: Data) -> Any:
             return cls.semi_restricted(rows.shape[1], n_hidden, edges, units).fit(rows, **options)
 
         data = data if hasattr(data, "shape") else as_tensor(data, "data")
