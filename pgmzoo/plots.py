@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 
 def samples(rows: Data, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
-    """A grid of rows with values from 0 to 1, as images of `shape`: square by default."""
-    return _grid(as_tensor(rows, "rows").cpu().numpy(), shape, ax, "gray_r", 0, 1)
+    """A grid of rows with values from 0 or −1 to 1, as images of `shape`: square by default."""
+    values = as_tensor(rows, "rows").cpu().numpy()
+    return _grid(values, shape, ax, "gray_r", -int((values < 0).any()), 1)
 
 
 def filters(
@@ -26,7 +27,7 @@ def filters(
 ) -> Axes:
     """A grid of the weights of each unit in `h1`, red where positive and blue where negative."""
     if isinstance(model, EnergyModel):
-        weights = model.energy().weights["x", "h1"].T.cpu().numpy()
+        weights = model.energy().matrix(("x", "h1")).to_dense().T.cpu().numpy()
     else:
         weights = model.net().weights[0].cpu().numpy()
     reach = float(np.quantile(np.abs(weights), 0.995)) if weights.size else 1.0

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import matplotlib.image
 import numpy as np
@@ -101,10 +102,29 @@ def test_the_demo_shows_ais_beside_the_exact_value(run, tmp_path):
     assert matplotlib.image.imread("pgmzoo-demo-2.png").std() > 0.1
 
 
+@pytest.mark.parametrize(("units", "low"), [("bernoulli", 0), ("spin", -1)])
+def test_a_general_machine_is_fitted_scored_and_sampled(run, units, low):
+    rows = np.where(ROWS, 1, low)
+    np.savetxt("own.csv", rows, "%d", ",")
+    assert run(f"fit bm own.csv --units {units} --epochs 20 --seed 0 --out m")[0] == 0
+    machine = pz.BoltzmannMachine(6, units=units).fit(rows, epochs=20, seed=0)
+    printed = json.loads(run("evaluate m own.csv --json")[1])
+    assert printed["value"] == pytest.approx(machine.log_likelihood(rows).value, abs=1e-5)
+    for name in "drawn.csv", "drawn.npy", "drawn.idx":
+        run(f"sample m -n 9 --seed 1 --out {name}")
+        assert pz.read_data(name).tolist() == machine.sample(9, seed=1).tolist()
+    assert run("sample m -n 9 --seed 1")[1] == Path("drawn.csv").read_text()
+
+
+def test_a_hopfield_net_is_left_to_python(run):
+    pz.Hopfield(6).fit(ROWS[:1]).save("net")
+    assert "is a Hopfield, which only Python" in run("sample net")[2]
+
+
 def test_deep_models_are_fitted_sampled_and_compared(run):
-    for family in "dbn", "dbm":
+    for family, stages in ("dbn", 3), ("dbm", 2):
         code, printed, _ = run(f"fit {family} rows.csv --hidden 4 3 --epochs 5 --out {family}")
-        assert (code, printed.count("stopped after")) == (0, 3)
+        assert (code, printed.count("stopped after")) == (0, stages)
         assert run(f"sample {family} -n 3")[1].startswith("a,b,c,d,e,f\n")
     assert run("fit dbm rows.csv --hidden 4,3 --pretraining none --epochs 1 -o m")[1][:5] == "joint"
     table = json.loads(run("compare dbn dbm old.safetensors rows.csv --json")[1])

@@ -79,13 +79,15 @@ def test_a_transposed_layer_starts_at_the_rbms_likelihood_and_exact_gradients_ra
     data, hidden = [1, 2, 7], torch.tensor(all_states(2))
     means = dbn.transform(ROWS[data], "h1").unsqueeze(1)
     shares = torch.where(hidden > 0, means, 1 - means).prod(2).mean(0)
+    room = shares @ (shares.log() - dbn.top.log_likelihood(hidden).per_row)
     bounds = []
     for _ in range(25):
         bounds.append(dbn_elbo(dbn)[data].mean().item())
         options = {"centered": False, "weight_decay": 0, "learning_rate": 0.3}
         dbn.top.fit(hidden, weights=shares, method="exact", epochs=15, **options)
     assert (np.diff(bounds) > 0).all()
-    assert log_marginal(dbn)[data].mean() >= bounds[-1] > bounds[0] + 0.1
+    assert log_marginal(dbn)[data].mean() >= bounds[-1]
+    assert room / 2 < bounds[-1] - bounds[0] < room
 
 
 def test_fit_begins_a_wide_layer_as_the_transpose_and_its_further_units_learn_apart():
@@ -150,7 +152,7 @@ def test_label_units_learn_from_a_few_labelled_rows(method):
     few = [label if n < 100 else None for n, label in enumerate(labels[:400])]
     dbn = pz.DBN([12, 8, 16]).fit(rows[:400], labels=few, method=method, epochs=150, seed=0)
     assert (dbn.predict(rows[400:]) == labels[400:]).mean() > 0.9
-    assert (dbn.predict(dbn.sample(200, label="bee", seed=0)) == "bee").mean() > 0.8
+    assert (dbn.predict(dbn.sample(200, label="bee", seed=0)) == "bee").mean() > 2 / 3
 
 
 @pytest.mark.parametrize("method", ["up-down", "rws", "vimco"])

@@ -8,33 +8,10 @@ from scipy.special import logsumexp
 
 from pgmzoo.core.energy import Energy, only
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import Bernoulli, Spin
 from pgmzoo.evaluation.likelihood import log_partition
 from pgmzoo.inference import contrastive, exact
 from pgmzoo.inference.gibbs import make_chains
-
-
-class Spin:
-    def count_states(self, size):
-        return 2**size
-
-    def decode(self, codes, size):
-        return 2 * Bernoulli().decode(codes, size) - 1
-
-    def log_normalizer(self, field):
-        return torch.logaddexp(field, -field).sum(-1)
-
-    def log_base(self, state):
-        return 0.0
-
-    def mean(self, field):
-        return field.tanh()
-
-    def sample(self, field, generator):
-        return 2 * Bernoulli().sample(2 * field, generator) - 1
-
-    def field_for(self, mean, count):
-        return (mean * count / (count + 1)).atanh()
 
 
 SIZES = {"x": 3, "h1": 2, "h2": 2}

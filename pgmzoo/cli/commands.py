@@ -19,6 +19,7 @@ from pgmzoo.core.units import toss
 from pgmzoo.io.data import data_format, read_data, write_data
 from pgmzoo.io.models import load
 from pgmzoo.io.tables import write_table
+from pgmzoo.models.layered import LayeredModel
 
 _FIT_OPTIONS = """method k particles epochs batch_size learning_rate weight_decay sparsity_target
     pretraining time_limit seed"""
@@ -26,14 +27,12 @@ _FIT_OPTIONS = """method k particles epochs batch_size learning_rate weight_deca
 
 def fit(options: Namespace) -> None:
     check_output(options.out, options.force, options.data, options.valid)
-    data = _read(options.data, options)
-    valid = _read(options.valid, options) if options.valid else None
-    hidden = [size for sizes in options.hidden for size in sizes]
-    if options.family == "rbm" and len(hidden) > 1:
-        raise ValueError("an RBM has one hidden layer, so --hidden takes one number")
-    width = data.shape[1]
-    kind = getattr(pgmzoo, options.family.upper())
-    model = kind(width, hidden[0]) if options.family == "rbm" else kind([width, *hidden])
+    low = -1 if options.units == "spin" else 0
+    if low and options.family != "bm":
+        raise ValueError("--units spin is for the family bm")
+    data = _read(options.data, options, low)
+    valid = _read(options.valid, options, low) if options.valid else None
+    model = _build(options, data.shape[1])
     given = _given(options, model.fit, _FIT_OPTIONS)
     if given.get("pretraining") == "none":
         given["pretraining"] = None
@@ -56,7 +55,8 @@ def fit(options: Namespace) -> None:
 def evaluate(options: Namespace) -> None:
     model = _load(options.model)
     given = _given(options, model.log_likelihood, "method particles chains steps budget seed")
-    estimate = model.log_likelihood(_read(options.data, options, grey=False), **given)
+    rows = _read(options.data, options, model.columns.low, grey=False)
+    estimate = model.log_likelihood(rows, **given)
     print(json.dumps(estimate.as_dict()) if options.json else f"log-likelihood per row: {estimate}")
 
 
@@ -74,7 +74,7 @@ def sample(options: Namespace) -> None:
         write_data(options.out, rows)
         print(f"wrote {options.n:,} rows to {options.out}")
     else:
-        write_table(sys.stdout.buffer, np.asarray(rows).astype(np.uint8), model.columns.names, ",")
+        write_table(sys.stdout.buffer, np.asarray(rows).astype(np.int8), model.columns.names, ",")
         sys.stdout.flush()
 
 
@@ -83,7 +83,8 @@ def compare(options: Namespace) -> None:
     if len(set(paths)) < len(paths):
         raise ValueError(f"{max(paths, key=paths.count)} is named twice")
     models = {path: _load(path) for path in options.models}
-    rows = _read(options.data, options, grey=False)
+    low = min(model.columns.low for model in models.values())
+    rows = _read(options.data, options, low, grey=False)
     table = pgmzoo.compare(models, rows, options.method or "auto", seed=options.seed).reset_index()
     if options.json:
         print(table.to_json(orient="records", double_precision=15))
@@ -106,10 +107,23 @@ def check_output(path: str, force: bool, *inputs: str | None) -> None:
         raise ValueError(f"cannot write {path}: its folder does not exist or is not writable")
 
 
+def _build(options: Namespace, width: int) -> Any:
+    usual = 0 if options.family == "bm" else 64
+    hidden = [size for sizes in options.hidden or [[usual]] for size in sizes]
+    if options.family not in ("rbm", "bm"):
+        return getattr(pgmzoo, options.family.upper())([width, *hidden])
+    if len(hidden) > 1:
+        raise ValueError(f"{options.family} has one hidden layer, so --hidden takes one number")
+    if options.family == "bm":
+        return pgmzoo.BoltzmannMachine(width, hidden[0], units=options.units)
+    return pgmzoo.RBM(width, hidden[0])
+
+
 def _load(path: str) -> Any:
     model = load(path)
-    if model.family == "bayes-net":
-        raise ValueError(f"{path} is a BayesNet, which only Python can use: pgmzoo.load(path)")
+    if not isinstance(model, LayeredModel):
+        kind = type(model).__name__
+        raise ValueError(f"{path} is a {kind}, which only Python can use: pgmzoo.load(path)")
     return model
 
 
@@ -123,17 +137,20 @@ def _given(options: Namespace, call: Callable[..., Any], names: str) -> dict[str
     return given
 
 
-def _read(path: str, options: Namespace, grey: bool = True) -> Data:
+def _read(path: str, options: Namespace, low: int, grey: bool = True) -> Data:
     data = read_data(path)
     if options.divide_by is not None:
         data /= check_number("--divide-by", options.divide_by)
     try:
-        rows = Columns(data.shape[1]).read(data, path, grey or options.binarize is not None)
+        rows = Columns(data.shape[1], low=low).read(
+            data, path, grey or options.binarize is not None
+        )
     except ValueError as error:
         flags = {"dividing pixels": "--divide-by 255", "binarize them": "--binarize"}
+        flags["bits are"] = "fit bm --units spin"
         hints = [f" (see {flag})" for advice, flag in flags.items() if advice in str(error)]
         raise ValueError("".join([str(error), *hints])) from None
-    if options.binarize is None:
+    if options.binarize is None or low:
         return data
     # One file always gives the same rows, so that models can be compared on them.
     generator = make_generator(0)

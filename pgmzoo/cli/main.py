@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-_SCORING = "auto (default), exact or ais; dbm: also elbo; sbn, dbn: also elbo, importance"
+_SCORING = "auto (default), exact or ais; dbm, bm: also elbo; sbn, dbn: also elbo, importance"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,8 +56,13 @@ def _parser() -> argparse.ArgumentParser:
     _add_output(demo, "the picture (default: pgmzoo-demo.png, numbered if that exists)")
 
     fit = command("fit", "fit a model to a data file and save it")
-    families = ["rbm", "sbn", "dbn", "dbm"]
-    fit.add_argument("family", choices=families, type=str.lower, help="the kind of model")
+    families = ["rbm", "sbn", "dbn", "dbm", "bm"]
+    fit.add_argument(
+        "family",
+        choices=families,
+        type=str.lower,
+        help="the kind of model; bm is a Boltzmann machine with all edges",
+    )
     _add_data(fit, "training rows; values between 0 and 1 are probabilities")
     _add_output(fit, "the model file to write", required=True)
     add = fit.add_argument
@@ -65,15 +70,15 @@ def _parser() -> argparse.ArgumentParser:
         "--hidden",
         type=_sizes,
         nargs="+",
-        default=[[64]],
         metavar="N",
-        help="hidden units (default: 64); for a deep model, of each layer from the bottom up",
+        help="hidden units (default: 64, or none for bm); for a deep model, of each layer from the bottom up",
     )
+    add("--units", choices=["bernoulli", "spin"], default="bernoulli", help="bm: 0/1 or ±1 values")
     add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
     add(
         "--method",
         type=str.lower,
-        help="rbm, dbm: exact, cd, pcd (default) or pt; "
+        help="rbm, dbm, bm: exact, cd, pcd (default) or pt; rbm: also ip; bm: also pseudo-likelihood; "
         "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco; "
         "dbn: up-down, rws (default) or vimco, or an RBM's method to pretrain only",
     )

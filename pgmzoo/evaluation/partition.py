@@ -14,7 +14,16 @@ from torch import Generator
 
 from pgmzoo.core.energy import Energy, State, concatenate
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.evaluation.ais import LogMean, Schedule, agree, gap, is_precise, log_mean, log_sum, reconcile
+from pgmzoo.evaluation.ais import (
+    LogMean,
+    Schedule,
+    agree,
+    gap,
+    is_precise,
+    log_mean,
+    log_sum,
+    reconcile,
+)
 from pgmzoo.evaluation.regions import Region, RegionRun, run_region
 from pgmzoo.inference.modes import WILD, survey
 

@@ -16,7 +16,7 @@ class GibbsKernel(MCMCKernel):
     Sites are named after the layers. It follows `pyro.set_rng_seed`.
 
     Args:
-        model: An RBM or an SBN.
+        model: Any model with layers: an RBM, SBN, DBN, DBM or `BoltzmannMachine`.
         steps: Sweeps between two draws.
     """
 

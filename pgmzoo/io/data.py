@@ -77,14 +77,16 @@ def write_data(path: PathLike, rows: Data) -> None:
     """Write binary rows in the format that the name asks for, gzipped if it ends in `.gz`."""
     from pgmzoo.io.tables import write_table
 
-    suffix, values = data_format(path), np.asarray(rows).astype(np.uint8, order="C")
+    suffix, values = data_format(path), np.asarray(rows).astype(np.int8, order="C")
+    signed = bool((values < 0).any())
     with replacing(path) as plain:
         zipped = str(path).lower().endswith(".gz")
         file = cast(IO[bytes], gzip.GzipFile("", "wb", 6, plain, mtime=0)) if zipped else plain
         if suffix == ".npy":
-            np.save(file, values)
+            np.save(file, values if signed else values.view(np.uint8))
         elif suffix == ".idx":
-            file.write(bytes([0, 0, 8, 2]) + np.array(values.shape, ">u4").tobytes() + values.data)
+            start = bytes([0, 0, 9 if signed else 8, 2]) + np.array(values.shape, ">u4").tobytes()
+            file.write(start + values.data)
         else:
             header = rows.columns if is_frame(rows) and suffix in (".csv", ".tsv") else None
             write_table(file, values, header, _SEPARATORS[suffix])

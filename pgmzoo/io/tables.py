@@ -65,9 +65,9 @@ def read_table(file: IO[bytes]) -> pd.DataFrame | NDArray[np.float32]:
 
 
 def write_table(
-    file: IO[bytes], values: NDArray[np.uint8], header: Iterable[Any] | None, separator: str
+    file: IO[bytes], values: NDArray[np.int8], header: Iterable[Any] | None, separator: str
 ) -> None:
-    """Write rows of single digits. A name that a spreadsheet would run is marked as text."""
+    """Write rows of −1, 0 and 1. A name that a spreadsheet would run is marked as text."""
     if header is not None:
         line = io.StringIO()
         names = [f"'{name}" if _FORMULA.match(str(name)) else name for name in header]
@@ -75,7 +75,7 @@ def write_table(
         file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
     characters = np.full((len(values), 2 * values.shape[1]), ord(separator), np.uint8)
     characters[:, ::2], characters[:, -1] = values + ord("0"), ord("\n")
-    file.write(characters.data)
+    file.write(characters.tobytes().replace(b"/", b"-1"))  # "/" comes just before "0".
 
 
 def _find_layout(lines: list[str]) -> _Layout:
