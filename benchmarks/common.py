@@ -63,6 +63,12 @@ def race(entrants: dict[str, Callable[[], object]], rounds: int = 4) -> dict[str
     return best
 
 
+def megabytes(field: str) -> float:
+    """A line of the process's status on Linux: "VmRSS" now, or "VmHWM" at its peak."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) / 1000
+
+
 def header(*names: str) -> None:
     row(*names)
     row(*["---"] * len(names))

@@ -2,14 +2,8 @@
 
 import multiprocessing
 import tempfile
-from pathlib import Path
 
-from benchmarks.common import data_path, header, row
-
-
-def _megabytes(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(status.split(f"{field}:")[1].split()[0]) / 1000
+from benchmarks.common import data_path, header, megabytes, row
 
 
 def _fit(name: str, hidden: int, cache: str) -> tuple[float, float]:
@@ -19,11 +13,11 @@ def _fit(name: str, hidden: int, cache: str) -> tuple[float, float]:
     import pgmzoo as pz
     import pgmzoo.io.tables
 
-    rbm, before = pz.RBM, _megabytes("VmRSS")
+    rbm, before = pz.RBM, megabytes("VmRSS")
     rows = pz.read_data(data_path(name))
     rbm(rows.shape[1], hidden).fit(rows, time_limit=45)
     size = 4 * rows.numel() / 1e6
-    return size, _megabytes("VmHWM") - before - size
+    return size, megabytes("VmHWM") - before - size
 
 
 def main() -> None:

@@ -3,14 +3,12 @@
 Salakhutdinov and Hinton (2012) argue that it should, if the RBMs are stacked without counting
 evidence twice. This measures it on nets small enough for an exact log Z and likelihood, fitted to
 8 × 8 digits (Alpaydin, Kaynak 1998). The naively stacked DBM is the control.
-
-    python inference/dbm_against_dbn.py [--full] [--out figure.png]
 """
 
-import argparse
 from typing import Any
 
 import pandas as pd
+from experiment import averaged, run
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
@@ -33,10 +31,11 @@ def stages(name: str, sizes: list[int], train: Any, **options: Any) -> Any:
         yield dbm.fit(train, **options)
 
 
-def measure(seeds: int, epochs: int) -> pd.DataFrame:
+def measure(full: bool) -> pd.DataFrame:
+    seeds, epochs = (3, 400) if full else (2, 60)
     digits = load_digits().data >= 8
     train, test = digits[:1500], digits[1500:]
-    lines = []
+    lines: list[tuple[object, ...]] = []
     for name in ["DBN", "DBM, 2009", "DBM, 2012", "DBM, naive"]:
         for depth in DEPTHS:
             for seed in range(seeds):
@@ -46,11 +45,10 @@ def measure(seeds: int, epochs: int) -> pd.DataFrame:
                     bound = model.log_likelihood(test, "elbo", seed=seed).value
                     exact = model.log_likelihood(test, "exact").value
                     lines.append((stage, name, depth, bound, exact))
-    columns = ["stage", "model", "hidden layers", "bound", "likelihood"]
-    return pd.DataFrame(lines, columns=columns).groupby(columns[:3]).agg(["mean", "sem"])
+    return averaged(lines, ["stage", "model", "hidden layers"], ["bound", "likelihood"])
 
 
-def draw(table: pd.DataFrame, path: str) -> None:
+def draw(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(9, 4), layout="constrained")
     for stage, axes in zip(STAGES, figure.subplots(1, 2), strict=True):
         for name, part in table.loc[stage].groupby("model"):
@@ -59,19 +57,8 @@ def draw(table: pd.DataFrame, path: str) -> None:
         axes.set(title=stage.capitalize(), xlabel=f"hidden layers of {WIDTH} units", xticks=DEPTHS)
     figure.supylabel("test nats: bound (solid), likelihood (dotted)", fontsize="medium")
     figure.axes[0].legend()
-    figure.savefig(path, dpi=120)
-
-
-def main(arguments: list[str] | None = None) -> pd.DataFrame:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--full", action="store_true", help="more seeds and longer fits")
-    parser.add_argument("--out", default="dbm_against_dbn.png", help="the figure")
-    options = parser.parse_args(arguments)
-    table = measure(*((5, 400) if options.full else (2, 60)))
-    print(table.round(2).to_string())
-    draw(table, options.out)
-    return table
+    return figure
 
 
 if __name__ == "__main__":
-    main()
+    run(__file__, __doc__, measure, draw)

@@ -13,7 +13,6 @@ from pgmzoo.evaluation.likelihood import log_partition
 from pgmzoo.inference import contrastive, exact
 from pgmzoo.inference.gibbs import make_chains
 
-
 SIZES = {"x": 3, "h1": 2, "h2": 2}
 GRAPHS = {
     "deep": [("x", "h1"), ("h1", "h2")],

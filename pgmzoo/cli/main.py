@@ -71,14 +71,15 @@ def _parser() -> argparse.ArgumentParser:
         type=_sizes,
         nargs="+",
         metavar="N",
-        help="hidden units (default: 64, or none for bm); for a deep model, of each layer from the bottom up",
+        help="hidden units (default: 64, bm: 0); for a deep model, of each layer from the bottom up",
     )
     add("--units", choices=["bernoulli", "spin"], default="bernoulli", help="bm: 0/1 or ±1 values")
     add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
     add(
         "--method",
         type=str.lower,
-        help="rbm, dbm, bm: exact, cd, pcd (default) or pt; rbm: also ip; bm: also pseudo-likelihood; "
+        help="rbm, dbm, bm: exact, cd, pcd (default) or pt; "
+        "rbm: also ip; bm: also pseudo-likelihood; "
         "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco; "
         "dbn: up-down, rws (default) or vimco, or an RBM's method to pretrain only",
     )

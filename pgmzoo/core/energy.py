@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -51,7 +52,7 @@ class Energy:
         In a tangled layer one colour follows another, and meets its new values.
         """
         outer = self.field(layer, {a: value for a, value in state.items() if a != layer})
-        rows = torch.broadcast_shapes(outer.shape[:-1], *(v.shape[:-1] for v in state.values()))
+        rows = np.broadcast_shapes(outer.shape[:-1], *(v.shape[:-1] for v in state.values()))
         fields = outer.expand(*rows, -1)
         if layer not in self.tangled:
             return fields, rule(fields)
@@ -225,7 +226,7 @@ def join(state: State, layers: Iterable[str]) -> Tensor:
     parts = [state[layer] for layer in layers]
     if len(parts) == 1:
         return parts[0]
-    rows = torch.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    rows = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
     return torch.cat([part.expand(*rows, -1) for part in parts], dim=-1)
 
 

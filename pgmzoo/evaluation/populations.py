@@ -6,7 +6,7 @@ weights is still unbiased for Z. The error is read from several populations that
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch

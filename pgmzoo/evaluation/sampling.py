@@ -78,7 +78,7 @@ def _sweeps_to_forget(
     energy: Energy, anchors: State | None, budget: int, generator: Generator
 ) -> int | None:
     """Many times the sweeps in which chains from every kind of start lose all trace of it."""
-    for gap in (4, 32, 256):
+    for gap in (4, 10, 25, 64, 160):
         if gap > max(4, budget / 512):
             break
         settled = send_scouts(energy, anchors, 4, 8 * gap, generator)

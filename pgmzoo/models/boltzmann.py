@@ -83,10 +83,7 @@ class BoltzmannMachine(Machine):
         self.register_buffer("edges", torch.from_numpy(np.stack(np.divmod(places, size), axis=1)))
         self._counts = np.bincount(blocks, minlength=3).tolist()
         self._graphs = self._find_graphs()
-        noise = torch.randn(len(places), generator=make_generator(0)) / (2 * math.sqrt(size))
-        # Only hidden units need noise to tell them apart.
-        noise[: self._counts[0]] = 0
-        self.edge_weights = Parameter(noise / (1 - self.columns.low) ** 2)
+        self.edge_weights = Parameter(self._initial_weights())
         self.bias = Parameter(torch.zeros(size))
 
     @classmethod
@@ -345,9 +342,17 @@ class BoltzmannMachine(Machine):
         units = dict.fromkeys(self.layers, UNITS[self.units])
         return Energy(units, biases, weights, offset=self.offset, graphs=self._graphs)
 
+    def _initial_weights(self) -> Tensor:
+        """Visible units' own edges soon explain all pairs. Hidden units then learn only from
+        higher moments, which faint weights hardly feel, so theirs begin larger than an RBM's.
+        """
+        noise = torch.randn(len(self.edges), generator=make_generator(0))
+        noise[: self._counts[0]] = 0
+        return 2 * noise / math.sqrt(sum(self.layers.values())) / (1 - self.columns.low) ** 2
+
     def _untrained(self) -> bool:
-        small = self.edge_weights.detach().abs().lt(3.5 / math.sqrt(len(self.bias))).all()
-        return bool(small) and not (self.bias.any() or self.edge_weights[: self._counts[0]].any())
+        now = self.edge_weights.detach().float().cpu()
+        return not self.bias.any() and torch.allclose(now, self._initial_weights(), atol=1e-6)
 
     def _refuse_hidden(self, what: str) -> None:
         if self.n_hidden:
