@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
         type=_sizes,
         nargs="+",
         metavar="N",
-        help="hidden units (default: 64, bm: 0); for a deep model, of each layer from the bottom up",
+        help="hidden units (default: 64, bm: 0); for a deep model, of each layer upwards",
     )
     add("--units", choices=["bernoulli", "spin"], default="bernoulli", help="bm: 0/1 or ±1 values")
     add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
