@@ -8,6 +8,7 @@ PARTS = ["gibbs", "ais", "epoch", "log_z", "mnist", "uci", "shapes", "coverage",
 PARTS += ["sbn_update", "sbn_mnist", "queries"]
 PARTS += ["dbm_sweep", "dbn_epoch", "deep_coverage", "dbn_mnist", "dbm_mnist", "classifier"]
 PARTS += ["uai", "sites", "lattice_memory", "hopfield", "tours", "conversions"]
+PARTS += ["real_columns", "potts", "imputation", "topics", "autoencoder", "retrieval"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")

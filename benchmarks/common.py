@@ -1,10 +1,11 @@
 """Data, timing and tables."""
 
 import os
+import tarfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import scipy.io
 from torch import Tensor
@@ -35,6 +36,22 @@ def splits(name: str) -> list[Tensor]:
     return [
         pz.read_data(data_path(f"{name}.{part}.data.gz")) for part in ("train", "valid", "test")
     ]
+
+
+def newsgroups() -> tuple[Any, list[str], Any, list[str]]:
+    """Counts of the 2000 commonest words, less headers and stop words, with the posts' groups."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    posts: dict[str, list[tuple[str, str, str]]] = {"train": [], "test": []}
+    with tarfile.open(data_path("20newsgroups/20news-bydate.tar.gz")) as archive:
+        for member in archive:
+            if file := archive.extractfile(member):
+                folder, group, name = member.name.split("/")[-3:]
+                body = file.read().decode("latin-1").partition("\n\n")[2]
+                posts[folder.rpartition("-")[2]].append((name, group, body))
+    (_, groups, train), (_, answers, test) = (zip(*sorted(p), strict=True) for p in posts.values())
+    words = CountVectorizer(stop_words="english", max_features=2000)
+    return words.fit_transform(train), list(groups), words.transform(test), list(answers)
 
 
 def published_rbm() -> pz.RBM:

@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from pgmzoo.core.estimate import Estimate
     from pgmzoo.core.posterior import Posterior
     from pgmzoo.evaluation.comparison import compare
+    from pgmzoo.evaluation.retrieval import nearest, precision_recall
     from pgmzoo.io.data import read_data
     from pgmzoo.io.models import load
+    from pgmzoo.models.autoencoder import DeepAutoencoder
     from pgmzoo.models.bayes_net import BayesNet
     from pgmzoo.models.boltzmann import BoltzmannMachine
     from pgmzoo.models.dbm import DBM
@@ -27,6 +29,7 @@ __all__ = [
     "SBN",
     "BayesNet",
     "BoltzmannMachine",
+    "DeepAutoencoder",
     "DivergenceWarning",
     "Estimate",
     "Hopfield",
@@ -38,7 +41,9 @@ __all__ = [
     "geometry",
     "inference",
     "load",
+    "nearest",
     "plots",
+    "precision_recall",
     "read_data",
 ]
 
@@ -51,6 +56,9 @@ _HOMES = {
     "BoltzmannMachine": "models.boltzmann",
     "Hopfield": "models.hopfield",
     "TravellingSalesman": "models.salesman",
+    "DeepAutoencoder": "models.autoencoder",
+    "nearest": "evaluation.retrieval",
+    "precision_recall": "evaluation.retrieval",
     "Tour": "models.salesman",
     "compare": "evaluation.comparison",
     "BayesNet": "models.bayes_net",

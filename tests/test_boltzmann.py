@@ -269,6 +269,12 @@ def test_format_1_opens():
         (lambda kind: kind(3, edges=[(1, 1)]), "self-connection"),
         (lambda kind: kind(3, edges=[(0, 3)]), "from 0 to 2"),
         (lambda kind: kind(3, edges=[(0, 1, 2)]), "index pairs"),
+        (
+            lambda kind: kind(3, 0, [(0, 1)]).load_state_dict(kind(3, 0, [(1, 2)]).state_dict()),
+            "other edges",
+        ),
+        (lambda kind: kind(3).anneal(temperatures=2.0), "pair"),
+        (lambda kind: kind(3).save("machine.uai"), "safetensors"),
         (lambda kind: kind(100_000), "edges is .* past the limit"),
         (lambda kind: kind(3, units="potts"), "unknown units"),
         (lambda kind: kind(80).log_partition("exact"), "too large"),

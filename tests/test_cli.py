@@ -116,15 +116,35 @@ def test_a_general_machine_is_fitted_scored_and_sampled(run, units, low):
     assert run("sample m -n 9 --seed 1")[1] == Path("drawn.csv").read_text()
 
 
+@pytest.mark.parametrize("family", ["rbm", "sbn"])
+def test_real_and_categorical_columns_with_empty_cells(run, family):
+    frame = pd.DataFrame(
+        {"size": 5 * ROWS[:, 0] + np.sin(range(300)), "kind": 3 + ROWS[:, 1:3].sum(1)}
+    )
+    frame.mask(np.eye(300, 2, dtype=bool)).to_csv("own.csv", index=False)
+    assert run(f"fit {family} own.csv --units auto --hidden 3 --epochs 3 --out m")[0] == 0
+    model, printed = pz.load("m"), json.loads(run("evaluate m own.csv --json")[1])
+    assert model.visible == ["gaussian", "categorical"]
+    assert printed["value"] == pytest.approx(model.log_likelihood(pd.read_csv("own.csv")).value)
+    for name in "drawn.csv", "drawn.npy", "drawn.idx":
+        run(f"sample m -n 9 --seed 1 --out {name}")
+        np.testing.assert_allclose(pz.read_data(name), model.sample(9, seed=1), rtol=1e-6)
+
+
+def test_a_category_that_looks_like_a_formula_is_written_as_text(run):
+    pz.RBM(1, 1, "categorical").fit([["=1+1"]], epochs=1).save("m")
+    assert run("sample m -n 1")[1] == "'=1+1\n"
+
+
 def test_a_hopfield_net_is_left_to_python(run):
     pz.Hopfield(6).fit(ROWS[:1]).save("net")
     assert "is a Hopfield, which only Python" in run("sample net")[2]
 
 
 def test_deep_models_are_fitted_sampled_and_compared(run):
-    for family, stages in ("dbn", 3), ("dbm", 2):
+    for family in "dbn", "dbm":
         code, printed, _ = run(f"fit {family} rows.csv --hidden 4 3 --epochs 5 --out {family}")
-        assert (code, printed.count("stopped after")) == (0, stages)
+        assert (code, printed.count("stopped after")) == (0, 3)
         assert run(f"sample {family} -n 3")[1].startswith("a,b,c,d,e,f\n")
     assert run("fit dbm rows.csv --hidden 4,3 --pretraining none --epochs 1 -o m")[1][:5] == "joint"
     table = json.loads(run("compare dbn dbm old.safetensors rows.csv --json")[1])

@@ -44,7 +44,7 @@ def test_the_estimators_own_errors_count():
         ({}, "auto", "at least one"),
         ({"wide": pz.RBM(4, 2)}, "auto", "'wide' has 3 columns"),
         ({"text": "model.safetensors"}, "auto", "no likelihood"),
-        (MODELS, "elbo", "'rbm': unknown method"),
+        (MODELS, "importance", "'rbm': unknown method"),
         (MODELS, {"sbn": "elbo"}, "not among the models"),
         ([MODELS["rbm"].pseudo_log_likelihood(ROWS)], "auto", "pseudo-likelihood"),
         ([MODELS["rbm"].log_likelihood(ROWS[:2])], "auto", "these 8 rows"),

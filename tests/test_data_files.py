@@ -122,3 +122,10 @@ def test_names_that_look_like_formulas_stay_text(tmp_path):
     write_data(tmp_path / "rows.csv", frame)
     assert (tmp_path / "rows.csv").read_text().startswith("'=1+1,\"'@x, y\",''-z\n")
     pd.testing.assert_frame_equal(pz.read_data(tmp_path / "rows.csv"), frame)
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_short_row_is_not_taken_for_one_with_missing_entries(tmp_path, separator):
+    (tmp_path / "rows").write_text("1,0,1\n\n0,1,1\n1,1\n0,0,nan\n".replace(",", separator))
+    with pytest.raises(ValueError, match="line 4 has 2 of the 3"):
+        pz.read_data(tmp_path / "rows")

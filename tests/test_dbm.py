@@ -182,7 +182,7 @@ def test_a_second_fit_goes_on_without_pretraining_and_a_seed_repeats():
     first, second = (pz.DBM([6, 4, 3]).fit(rows, epochs=3, seed=0) for _ in range(2))
     torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
     stages = [fit["stage"] for fit in first.fit(rows, epochs=1).history.fits]
-    assert stages == ["h1", "joint", "joint"]
+    assert stages == ["h1", "h2", "joint", "joint"]
     assert first.transform(rows).shape == (200, 3)
     assert torch.equal(first.transform(rows, "h1"), first.posterior(rows, "mean-field").mean["h1"])
     assert first.reconstruct(rows).shape == (200, 6)

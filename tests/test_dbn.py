@@ -136,6 +136,13 @@ def test_label_units_are_drawn_and_weighed_as_one_group(kept, on_path):
     )
 
 
+def test_trained_rbms_under_a_new_top_are_kept():
+    below = random_rbm(3, 2)
+    dbn = pz.DBN.from_rbms([below, pz.RBM(2, 4)]).fit(ROWS, method="pcd", epochs=2)
+    assert torch.equal(dbn.weights[0], below.weight.T)
+    assert [fit["stage"] for fit in dbn.history.fits] == ["h2"]
+
+
 def test_label_units_classify_by_free_energy_and_generate_a_class():
     shallow = random_dbn([3, 4], classes=3)
     truth = log_joint(shallow, by_class=True).logsumexp(2).softmax(0).T.detach()

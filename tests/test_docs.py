@@ -15,8 +15,10 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_the_example_runs_and_prints_only_numbers_that_are_finite(
-    example, tmp_path, monkeypatch, capsys
+    example, tmp_path, monkeypatch, capsys, request
 ):
+    if "PGMZOO_DATA" in EXAMPLES[example]:
+        monkeypatch.setenv("PGMZOO_DATA", str(request.getfixturevalue("data_folder").resolve()))
     monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[example], {})
     assert not re.search(r"\b(nan|inf)\b", capsys.readouterr().out)

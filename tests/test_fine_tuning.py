@@ -136,3 +136,12 @@ def test_a_mistake_is_named_and_costs_nothing(arguments, message):
     with pytest.raises(ValueError, match=message):
         dbn.fine_tune(ROWS, **arguments)
     assert torch.equal(dbn.predict_proba(ROWS), before)
+
+
+def test_pandas_targets_keep_their_names_and_are_never_paired_out_of_order():
+    rows = pd.DataFrame(noisy_prototypes(20, 3))
+    targets = pd.DataFrame({"a": range(20), "b": 1.5})
+    dbn = pz.DBN([3, 2]).fine_tune(rows, targets, "regression", epochs=1)
+    assert list(dbn.predict(rows).columns) == ["a", "b"]
+    with pytest.raises(ValueError, match="another order"):
+        dbn.fine_tune(rows[::-1], targets, "regression")

@@ -96,6 +96,11 @@ def test_the_cut_to_order_2_is_the_maximum_likelihood_visible_machine():
     assert theta[0b0101] == pytest.approx(float(machine.weight[0, 2]), abs=1e-3)
 
 
+def test_sets_may_be_given_as_indices_tuples_or_a_mask():
+    for keep in [(0,), (1,), (0, 1)], [0, 1, 1, 1, 0, 0, 0, 0]:
+        np.testing.assert_allclose(*(geometry.cut(random_p(3), keep=k) for k in (keep, [1, 2, 3])))
+
+
 def test_a_cut_takes_zeros_that_leave_theta_infinite():
     p = geometry.empirical([[0, 0, 1], [1, 1, 0], [1, 1, 1], [1, 1, 1]])
     assert p.tolist() == [0, 0, 0, 0.25, 0.25, 0, 0, 0.5]

@@ -55,8 +55,6 @@ def test_every_form_of_data_gives_the_same_fit(form):
         ([], "no rows"),
         (ROWS[0], r"shape \(rows, 4\)"),
         (with_entry(np.inf), "infinite value .* row 3, column 2"),
-        (with_entry(np.nan), "missing value .* row 3, column 2"),
-        (np.ma.masked_equal(ROWS, 0), "missing value"),
         (255 * ROWS, "from 0 to 255.*dividing pixels by 255"),
         (2 * ROWS - 1, "from -1 to 1"),
         (ROWS + 1j, "real numbers"),
@@ -70,6 +68,17 @@ def test_bad_data_is_refused_and_changes_nothing(call, data, cause):
         getattr(rbm, call)(data)
     assert torch.equal(rbm.weight, random_rbm(4, 2).weight)
     assert rbm.columns.names is None
+
+
+@pytest.mark.parametrize("call", ["gibbs", "free_energy", "pseudo_log_likelihood"])
+def test_calls_that_need_whole_rows_say_so(call):
+    with pytest.raises(ValueError, match=r"missing value .* row 3, column 2"):
+        getattr(random_rbm(4, 2), call)(with_entry(np.nan))
+
+
+def test_masked_entries_are_missing():
+    rbm, masked = random_rbm(4, 2), np.ma.masked_equal(with_entry(7), 7)
+    assert rbm.log_likelihood(masked).value == rbm.log_likelihood(with_entry(np.nan)).value
 
 
 @pytest.mark.parametrize("call", ["log_likelihood", "pseudo_log_likelihood", "free_energy"])

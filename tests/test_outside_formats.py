@@ -47,7 +47,7 @@ def test_other_uai_files_are_refused(load, old, new, cause):
 @pytest.mark.parametrize(
     ("kind", "body"),
     [
-        ("EUC_2D", "NODE_COORD_SECTION\n1 0 0\n2 3.1 0\n3 0 4e0"),
+        ("EUC_2D", "NODE_COORD_SECTION\n2 3.1 0\n1 0 0\n3 0 4e0"),
         ("EXPLICIT", "EDGE_WEIGHT_FORMAT : UPPER_ROW\nEDGE_WEIGHT_SECTION\n3 4\n5"),
         ("EXPLICIT", "EDGE_WEIGHT_FORMAT: LOWER_DIAG_ROW\nEDGE_WEIGHT_SECTION\n0 3 0 4 5 0"),
     ],

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import pgmzoo
 from pgmzoo.core.checks import check_number
+from pgmzoo.core.columns import Columns
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Columns, Data, as_frame, chunks, is_frame
+from pgmzoo.core.rows import Data, as_frame, chunks, is_frame
 from pgmzoo.core.units import toss
 from pgmzoo.io.data import data_format, read_data, write_data
 from pgmzoo.io.models import load
@@ -27,11 +26,8 @@ _FIT_OPTIONS = """method k particles epochs batch_size learning_rate weight_deca
 
 def fit(options: Namespace) -> None:
     check_output(options.out, options.force, options.data, options.valid)
-    low = -1 if options.units == "spin" else 0
-    if low and options.family != "bm":
-        raise ValueError("--units spin is for the family bm")
-    data = _read(options.data, options, low)
-    valid = _read(options.valid, options, low) if options.valid else None
+    data = _read(options.data, options, options.units)
+    valid = _read(options.valid, options, options.units) if options.valid else None
     model = _build(options, data.shape[1])
     given = _given(options, model.fit, _FIT_OPTIONS)
     if given.get("pretraining") == "none":
@@ -55,7 +51,7 @@ def fit(options: Namespace) -> None:
 def evaluate(options: Namespace) -> None:
     model = _load(options.model)
     given = _given(options, model.log_likelihood, "method particles chains steps budget seed")
-    rows = _read(options.data, options, model.columns.low, grey=False)
+    rows = _read(options.data, options, model.visible, grey=False)
     estimate = model.log_likelihood(rows, **given)
     print(json.dumps(estimate.as_dict()) if options.json else f"log-likelihood per row: {estimate}")
 
@@ -65,16 +61,17 @@ def sample(options: Namespace) -> None:
         data_format(options.out)
         check_output(options.out, options.force, options.model)
     model = _load(options.model)
-    given = _given(options, model.sample, "label method budget seed")
+    given = _given(options, model.sample, "label lengths method budget seed")
     if "label" in given and model.label_units:
         named = {str(label): label for label in model.label_units}
+        named |= {text.removesuffix(".0"): v for text, v in named.items() if isinstance(v, float)}
         given["label"] = named.get(options.label, options.label)
     rows = model.sample(options.n, **given)
     if options.out:
         write_data(options.out, rows)
         print(f"wrote {options.n:,} rows to {options.out}")
     else:
-        write_table(sys.stdout.buffer, np.asarray(rows).astype(np.int8), model.columns.names, ",")
+        write_table(sys.stdout.buffer, rows, model.columns.names, ",")
         sys.stdout.flush()
 
 
@@ -83,8 +80,7 @@ def compare(options: Namespace) -> None:
     if len(set(paths)) < len(paths):
         raise ValueError(f"{max(paths, key=paths.count)} is named twice")
     models = {path: _load(path) for path in options.models}
-    low = min(model.columns.low for model in models.values())
-    rows = _read(options.data, options, low, grey=False)
+    rows = _read(options.data, options, models[options.models[0]].visible, grey=False)
     table = pgmzoo.compare(models, rows, options.method or "auto", seed=options.seed).reset_index()
     if options.json:
         print(table.to_json(orient="records", double_precision=15))
@@ -111,12 +107,12 @@ def _build(options: Namespace, width: int) -> Any:
     usual = 0 if options.family == "bm" else 64
     hidden = [size for sizes in options.hidden or [[usual]] for size in sizes]
     if options.family not in ("rbm", "bm"):
-        return getattr(pgmzoo, options.family.upper())([width, *hidden])
+        return getattr(pgmzoo, options.family.upper())([width, *hidden], options.units)
     if len(hidden) > 1:
         raise ValueError(f"{options.family} has one hidden layer, so --hidden takes one number")
     if options.family == "bm":
         return pgmzoo.BoltzmannMachine(width, hidden[0], units=options.units)
-    return pgmzoo.RBM(width, hidden[0])
+    return pgmzoo.RBM(width, hidden[0], options.units)
 
 
 def _load(path: str) -> Any:
@@ -137,23 +133,28 @@ def _given(options: Namespace, call: Callable[..., Any], names: str) -> dict[str
     return given
 
 
-def _read(path: str, options: Namespace, low: int, grey: bool = True) -> Data:
+def _read(path: str, options: Namespace, kind: Any, grey: bool = True) -> Data:
     data = read_data(path)
     if options.divide_by is not None:
         data /= check_number("--divide-by", options.divide_by)
+    if kind != "bernoulli":
+        if options.binarize:
+            raise ValueError("--binarize is for Bernoulli units")
+        return data
     try:
-        rows = Columns(data.shape[1], low=low).read(
-            data, path, grey or options.binarize is not None
+        rows = Columns(data.shape[1]).read(
+            data, path, grey or options.binarize is not None, missing=True
         )
     except ValueError as error:
         flags = {"dividing pixels": "--divide-by 255", "binarize them": "--binarize"}
-        flags["bits are"] = "fit bm --units spin"
+        flags["other units"] = "--units"
         hints = [f" (see {flag})" for advice, flag in flags.items() if advice in str(error)]
         raise ValueError("".join([str(error), *hints])) from None
-    if options.binarize is None or low:
+    if options.binarize is None:
         return data
     # One file always gives the same rows, so that models can be compared on them.
     generator = make_generator(0)
     for part in chunks(rows):
-        part.copy_(part >= 0.5 if options.binarize == "threshold" else toss(part, generator))
+        bits = part >= 0.5 if options.binarize == "threshold" else toss(part, generator)
+        part.copy_(part.where(part.isnan(), bits))
     return as_frame(rows, data.columns) if is_frame(data) else rows

@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_output(demo, "the picture (default: pgmzoo-demo.png, numbered if that exists)")
 
     fit = command("fit", "fit a model to a data file and save it")
+    kinds = ["bernoulli", "spin", "gaussian", "categorical", "multinomial", "auto"]
     families = ["rbm", "sbn", "dbn", "dbm", "bm"]
     fit.add_argument(
         "family",
@@ -73,7 +74,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="hidden units (default: 64, bm: 0); for a deep model, of each layer upwards",
     )
-    add("--units", choices=["bernoulli", "spin"], default="bernoulli", help="bm: 0/1 or ±1 values")
+    add(
+        "--units",
+        "--visible",
+        choices=kinds,
+        default="bernoulli",
+        type=str.lower,
+        help="the columns' kind; bm: the first two",
+    )
     add("--valid", metavar="FILE", help="rows for early stopping (default: a tenth of the data)")
     add(
         "--method",
@@ -83,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
         "sbn: exact, gibbs, wake-sleep, nvil, rws (default) or vimco; "
         "dbn: up-down, rws (default) or vimco, or an RBM's method to pretrain only",
     )
-    add("--pretraining", type=str.lower, help="dbm: bottom (default), 2009, 2012, naive or none")
+    add("--pretraining", type=str.lower, help="dbm: 2009 (default), 2012, naive, bottom or none")
     add("--particles", type=int, metavar="N", help="a guide's draws per row")
     add("--k", "-k", type=int, metavar="N", help="Gibbs sweeps per update")
     add("--epochs", type=float, metavar="N", help="passes over the data")
@@ -95,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "print a model's mean log-likelihood on a data file")
     evaluate.add_argument("model", help="a model file")
-    _add_data(evaluate, "binary rows")
+    _add_data(evaluate, "rows; empty cells are summed out")
     add = evaluate.add_argument
     add("--method", type=str.lower, help=_SCORING)
     add("--particles", type=int, metavar="N", help="a guide's draws per row")
@@ -109,6 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     add("model", help="a model file")
     add("-n", "--n", "--count", type=int, default=16, help="how many rows (default: 16)")
     add("--method", type=str.lower, help="auto (default), exact or tempered; not for an SBN")
+    add("--lengths", type=int, metavar="WORDS", help="the length of documents")
     add("--label", metavar="CLASS", help="draw this class, from a DBN with label units")
     add("--budget", type=int, metavar="SWEEPS", help="how long annealing may go on")
     _add_output(sample, "a .csv, .tsv, .amat, .idx or .npy file, or .gz (default: print CSV)")
@@ -116,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     compare = command("compare", "score several models on one data file, side by side")
     add = compare.add_argument
     add("models", nargs="+", metavar="model", help="model files")
-    _add_data(compare, "binary rows")
+    _add_data(compare, "rows")
     add("--method", type=str.lower, help=_SCORING)
     add("--json", action="store_true", help="print the table as JSON")
     return parser

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,8 +11,9 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.graphs import Edges, Graph, Matrix, times
+from pgmzoo.core.pinned import Pinned, has_gaps, unpinned
 from pgmzoo.core.products import product
-from pgmzoo.core.units import Units, side_by_side
+from pgmzoo.core.units import Multinomial, Units, beside, is_discrete, side_by_side, sized_like
 
 State = dict[str, Tensor]  # For some layers, a tensor of shape (..., units).
 Pair = tuple[str, str]
@@ -52,7 +54,8 @@ class Energy:
         In a tangled layer one colour follows another, and meets its new values.
         """
         outer = self.field(layer, {a: value for a, value in state.items() if a != layer})
-        rows = np.broadcast_shapes(outer.shape[:-1], *(v.shape[:-1] for v in state.values()))
+        known = [own.values] if isinstance(own := self.units[layer], Pinned) else []
+        rows = np.broadcast_shapes(*(v.shape[:-1] for v in (outer, *known, *state.values())))
         fields = outer.expand(*rows, -1)
         if layer not in self.tangled:
             return fields, rule(fields)
@@ -61,7 +64,8 @@ class Energy:
         values = state.get(layer, torch.zeros_like(fields)).expand_as(fields).clone()
         for units, drive in edges.drives_by_colour(values):
             fields[..., units] += self._coupled(drive)
-            values[..., units] = rule(fields[..., units])
+            # Pinned units know each other by their places in the whole layer.
+            values[..., units] = rule(fields)[..., units] if known else rule(fields[..., units])
         return fields, values
 
     def score(self, state: State) -> Tensor:
@@ -92,6 +96,28 @@ class Energy:
         weights = {pair: w for pair, w in self.weights.items() if set(pair) <= free.keys()}
         graphs = {pair: graph for pair, graph in self.graphs.items() if pair in weights}
         return Energy(free, biases, weights, self.coupling, offset, graphs)
+
+    def given(self, rows: Tensor, scored: bool = True, gaps: bool = False) -> Energy:
+        """The energy of all that these visible rows leave open.
+
+        That includes the layer "x" if they have entries that are NaN, or if `gaps` says so.
+        """
+        if not (gaps or has_gaps(rows)):
+            return self.clamp({"x": rows}, scored)
+        return replace(self, units=self.units | {"x": Pinned(self.units["x"], rows)})
+
+    def pins(self, layers: Collection[str]) -> Tensor | None:
+        """The known values of these layers side by side, and NaN elsewhere; None if none are."""
+        if "x" not in layers or not isinstance(units := self.units["x"], Pinned):
+            return None
+        unknown = {a: units.values.new_full((self.size([a]),), math.nan) for a in layers}
+        return join(unknown | {"x": units.values}, layers)
+
+    def sized_like(self, state: State) -> Energy:
+        """The same energy. If "x" counts words, it draws as many in each row as `state` has."""
+        if not self.counts_words or "x" not in state:
+            return self
+        return replace(self, units=self.units | {"x": sized_like(self.units["x"], state["x"])})
 
     def temper(self, beta: Tensor, start: State) -> Energy:
         """The energy a share `beta` (...) of the way from independent units with fields `start`."""
@@ -133,6 +159,14 @@ class Energy:
         return dict(zip(layers, joined.split(sizes, dim=-1), strict=True))
 
     @property
+    def counts_words(self) -> bool:
+        return isinstance(self.units.get("x"), Multinomial)
+
+    @property
+    def discrete(self) -> bool:
+        return all(is_discrete(unpinned(units)) for units in self.units.values())
+
+    @property
     def tangled(self) -> list[str]:
         return [a for a, b in self.graphs if a == b]
 
@@ -147,8 +181,17 @@ class Energy:
 
     @property
     def kept(self) -> list[str]:
-        """The layers that remain when the largest block is summed out."""
-        return self.without(max(reversed(self.blocks), key=self.size, default=[]))
+        """The layers that remain when the block with the most states is summed out."""
+
+        def extent(block: Iterable[str]) -> tuple[float, bool, int]:
+            bits = sum(math.log2(self.units[a].count_states(self.size([a]))) for a in block)
+            return (
+                bits,
+                not all(is_discrete(unpinned(self.units[a])) for a in block),
+                self.size(block),
+            )
+
+        return self.without(max(reversed(self.blocks), key=extent, default=[]))
 
     @property
     def visible_side(self) -> list[str]:
@@ -187,6 +230,12 @@ class Energy:
     def parameters(self) -> list[Tensor]:
         return [*self.biases.values(), *self.weights.values()]
 
+    def absorbed(self) -> Energy:
+        """Replicated Softmax: h1's bias counts once for each word, so it joins their weights."""
+        weight = self.weights["x", "h1"] + self.biases["h1"]
+        biases = self.biases | {"h1": 0 * self.biases["h1"]}
+        return replace(self, biases=biases, weights=self.weights | {("x", "h1"): weight})
+
     def double(self) -> Energy:
         return self._with_each(Tensor.double)
 
@@ -223,11 +272,7 @@ def only(state: State, layers: Iterable[str]) -> State:
 
 def join(state: State, layers: Iterable[str]) -> Tensor:
     """These layers side by side. One that is the same for all rows is repeated."""
-    parts = [state[layer] for layer in layers]
-    if len(parts) == 1:
-        return parts[0]
-    rows = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
-    return torch.cat([part.expand(*rows, -1) for part in parts], dim=-1)
+    return beside([state[layer] for layer in layers])
 
 
 def concatenate(states: list[State]) -> State:

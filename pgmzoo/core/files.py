@@ -38,6 +38,8 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def write_tensors(path: PathLike, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
+    if (suffix := Path(path).suffix.lower()) in (".bif", ".uai", ".tsp"):
+        raise ValueError(f"models are saved as safetensors, so the name cannot end in {suffix}")
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     metadata = {"pgmzoo": json.dumps({"format": FORMAT, **description})}
     with replacing(path) as file:

@@ -1,14 +1,16 @@
 """An energy of two-valued units as one graph of bits, whatever its layers."""
 
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from pgmzoo.core.energy import Energy, State, join
+from pgmzoo.core.energy import Energy, join
 from pgmzoo.core.graphs import Graph
-from pgmzoo.core.units import LOW_VALUES
+from pgmzoo.core.pinned import unpinned
+from pgmzoo.core.units import LOW_VALUES, Bernoulli, Units
 
 
 class Pairwise(NamedTuple):
@@ -27,7 +29,7 @@ class Pairwise(NamedTuple):
 
 def is_pairwise(energy: Energy) -> bool:
     """Whether it lists some of its edges, and `as_bits` takes it."""
-    two_valued = all(units in LOW_VALUES for units in energy.units.values())
+    two_valued = all(unpinned(units) in LOW_VALUES for units in energy.units.values())
     return bool(energy.graphs) and two_valued and energy.coupling is None
 
 
@@ -50,19 +52,31 @@ def whole_graph(energy: Energy) -> Graph:
     return next(iter(energy.graphs.values())).remember((*sizes.items(), *energy.weights), gather)
 
 
+def low_value(units: Units) -> int:
+    return LOW_VALUES.get(unpinned(units), 0)
+
+
+def without_spins(energy: Energy) -> Energy:
+    """The same scores, with each spin s replaced by the bit (s + 1) / 2."""
+    gaps = {layer: 1 - low_value(units) for layer, units in energy.units.items()}
+    if all(gap == 1 for gap in gaps.values()):
+        return energy
+    precise = energy.double()
+    lows = {a: bias.new_full(bias.shape[-1:], 1 - gaps[a]) for a, bias in precise.biases.items()}
+    return replace(
+        energy,
+        units={a: Bernoulli() if gaps[a] == 2 else units for a, units in energy.units.items()},
+        biases={a: (gap * precise.field(a, lows)).to(energy.biases[a]) for a, gap in gaps.items()},
+        weights={(a, b): gaps[a] * gaps[b] * w for (a, b), w in energy.weights.items()},
+        offset=precise.score(lows),
+    )
+
+
 def as_bits(energy: Energy) -> Pairwise:
-    """The same scores, as a function of bits."""
-    lows: State = {
-        layer: bias.new_full(bias.shape[-1:], LOW_VALUES[energy.units[layer]])
-        for layer, bias in energy.biases.items()
-    }
-    gaps = {layer: 1 - LOW_VALUES[units] for layer, units in energy.units.items()}
-    weights = [gaps[a] * gaps[b] * weight.flatten() for (a, b), weight in energy.weights.items()]
-    biases, offset = energy.biases, energy.offset
-    if any(gap != 1 for gap in gaps.values()):
-        precise, state = energy.double(), {layer: low.double() for layer, low in lows.items()}
-        biases = {a: (gap * precise.field(a, state)).to(lows[a]) for a, gap in gaps.items()}
-        offset = precise.score(state)
-    bias = join(biases, energy.units)
-    offset = torch.as_tensor(offset, dtype=torch.float64, device=bias.device)
-    return Pairwise(whole_graph(energy), torch.cat(weights), bias, offset, join(lows, lows))
+    """The same scores, as a function of one row of bits."""
+    bits = without_spins(energy)
+    bias = join(bits.biases, bits.units)
+    lows = [bias.new_full((energy.size([a]),), low_value(u)) for a, u in energy.units.items()]
+    weights = torch.cat([weight.flatten() for weight in bits.weights.values()])
+    offset = torch.as_tensor(bits.offset, dtype=torch.float64, device=bias.device)
+    return Pairwise(whole_graph(energy), weights, bias, offset, torch.cat(lows))

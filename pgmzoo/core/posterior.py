@@ -1,5 +1,6 @@
 """The result of every `posterior`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State, count_rows
-from pgmzoo.core.units import toss
+from pgmzoo.core.units import Units, is_discrete
 
 _USUAL_BYTES, _MOST_BYTES = 2**28, 2**32
 
@@ -30,30 +31,25 @@ class Posterior:
 
     @classmethod
     def factorial(
-        cls, method: str, mean: State, shape: tuple[int, int], generator: Generator, low: int = 0
+        cls, method: str, mean: State, shape: tuple[int, int], generator: Generator, units: Units
     ) -> "Posterior":
-        """Independent units, off at `low`, which are drawn only if someone asks."""
+        """Independent units, which are drawn only if someone asks."""
 
-        def draw() -> State:
-            chains, draws = shape
-            shares = {a: (values - low) / (1 - low) for a, values in mean.items()}
-            tossed = {
-                a: [toss(p, generator).char() * (1 - low) + low for _ in range(chains * draws)]
-                for a, p in shares.items()
-            }
-            return {a: torch.stack(parts).unflatten(0, shape) for a, parts in tossed.items()}
+        def draw(values: Tensor) -> Tensor:
+            field, count = units.field_for(values, math.inf), math.prod(shape)
+            drawn = [compact(units.sample(field, generator), units) for _ in range(count)]
+            return torch.stack(drawn).unflatten(0, shape)
 
-        return cls(method, mean, draw)
+        return cls(method, mean, lambda: {layer: draw(values) for layer, values in mean.items()})
 
     @classmethod
     def from_draws(cls, method: str, draws: State, like: Tensor) -> "Posterior":
-        """From int8 draws, shape (chain, draw, row, unit)."""
-        counts = {
-            layer: torch.stack([chain.sum(0, dtype=torch.int32) for chain in values]).sum(0)
+        """From draws of shape (chain, draw, row, unit)."""
+        means = {
+            layer: torch.stack([chain.sum(0) for chain in values]).sum(0) / values.shape[:2].numel()
             for layer, values in draws.items()
         }
-        total = next(iter(draws.values())).shape[:2].numel()
-        return cls(method, {a: (n / total).to(like) for a, n in counts.items()}, lambda: draws)
+        return cls(method, {layer: mean.to(like) for layer, mean in means.items()}, lambda: draws)
 
     @cached_property
     def draws(self) -> Any:
@@ -73,6 +69,10 @@ class Posterior:
     def __repr__(self) -> str:
         layers = ", ".join(f"{layer} ({mean.shape[1]} units)" for layer, mean in self.mean.items())
         return f"Posterior of {layers} for {count_rows(self.mean)} rows (method: {self.method})"
+
+
+def compact(draws: Tensor, units: Units) -> Tensor:
+    return draws.char() if is_discrete(units) else draws
 
 
 def draws_shape(chains: int, draws: int | None, units: int) -> tuple[int, int]:

@@ -1,12 +1,12 @@
 """The generative side of a sigmoid belief net, as plain tensors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import State, layer_names
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import Bernoulli, Multinomial, Units
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class SigmoidNet:
     weights: list[Tensor]
     biases: list[Tensor]
     top_score: Callable[[Tensor], Tensor] | None = None
+    visible: Units = field(default_factory=Bernoulli)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -36,16 +37,17 @@ class SigmoidNet:
     def field(self, level: int, above: Tensor) -> Tensor:
         return above @ self.weights[level] + self.biases[level]
 
-    def sample(self, count: int, generator: Generator) -> Tensor:
+    def sample(self, count: int, generator: Generator, totals: Tensor | None = None) -> Tensor:
         """Visible rows, drawn from the top down."""
         return self.descend(
-            Bernoulli().sample(self.biases[-1].expand(count, -1), generator), generator
+            Bernoulli().sample(self.biases[-1].expand(count, -1), generator), generator, totals
         )
 
-    def descend(self, rows: Tensor, generator: Generator) -> Tensor:
+    def descend(self, rows: Tensor, generator: Generator, totals: Tensor | None = None) -> Tensor:
         """Visible rows, drawn given these states of the top layer."""
+        visible = self.visible if totals is None else Multinomial(totals.unsqueeze(1))
         for level in reversed(range(len(self.weights))):
-            rows = Bernoulli().sample(self.field(level, rows), generator)
+            rows = (Bernoulli() if level else visible).sample(self.field(level, rows), generator)
         return rows
 
     def split(self, hidden: Tensor) -> State:
@@ -55,4 +57,4 @@ class SigmoidNet:
 
     def double(self) -> "SigmoidNet":
         weights, biases = [w.double() for w in self.weights], [b.double() for b in self.biases]
-        return SigmoidNet(weights, biases, self.top_score)
+        return replace(self, weights=weights, biases=biases)

@@ -1,4 +1,4 @@
-"""What our models put into Pyro programs: parameters, and layers of bits."""
+"""What our models put into Pyro programs: parameters, and layers of units."""
 
 import weakref
 from typing import Any, ClassVar
@@ -10,7 +10,9 @@ from pyro.poutine.runtime import _PYRO_STACK, effectful
 from torch import Size, Tensor
 
 from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.randomness import global_seed, make_generator
+from pgmzoo.core.scales import Scales
+from pgmzoo.core.units import Bernoulli, Units, log_prob
 
 MOST_ENUMERATED = 20  # Units of one site.
 
@@ -110,3 +112,47 @@ class Bits(BitVectors):
     def log_prob(self, value: Tensor) -> Tensor:
         result = bits_log_prob(self.like, self._checked(value), self._origin)
         return self._spread(result)
+
+
+class Layer(BitVectors):
+    """Any units under a field. Entries that are NaN are summed out of `log_prob`."""
+
+    support, has_enumerate_support = constraints.real_vector, False
+
+    def __init__(self, units: Units, field: Tensor) -> None:
+        self.like, self._units = field, units
+        super().__init__(field.shape[:-1], field.shape[-1:])
+
+    @property
+    def mean(self) -> Tensor:
+        return self._units.mean(self.like).expand(self.shape())
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        field = self.like.detach().expand(self.shape(Size(sample_shape)))
+        return self._units.sample(field, make_generator(global_seed(), field.device))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self._spread(log_prob(self._units, self.like, value.to(self.like.dtype)))
+
+
+class Transcribed(TorchDistribution):
+    """A distribution of visible units, over the columns' own numbers and categories' places."""
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}
+    support = constraints.real_vector
+
+    def __init__(self, inner: Any, columns: Any, scales: Scales) -> None:
+        self._inner, self._columns, self._scales = inner, columns, scales
+        super().__init__(inner.batch_shape, Size([columns.count]))
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> Any:
+        return Transcribed(self._inner.expand(batch_shape), self._columns, self._scales)
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        rows = self._inner.sample(sample_shape)
+        return self._columns.decode(self._scales.stretch(rows, -1).detach()).to(rows)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        rows = self._scales.stretch(self._columns.encode(value).to(self._inner.like))
+        gain = self._scales.log_jacobian(rows, self._columns.spreads)
+        return (self._inner.log_prob(rows) + gain).to(rows.dtype)

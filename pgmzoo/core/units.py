@@ -4,15 +4,17 @@ Every function takes tensors of shape (..., units); the two logarithms sum over 
 """
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import one_hot, softplus
+from torch.nn.functional import softplus
 
-from pgmzoo.core.checks import check_choice
+_HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Units(Protocol):
@@ -27,6 +29,12 @@ class Units(Protocol):
     def log_normalizer(self, field: Tensor) -> Tensor: ...
 
     def log_base(self, state: Tensor) -> Tensor | float: ...
+
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        """A slope and a cost for each unit: log p(s) = log_base(s) + Σ (s × slope − cost).
+
+        The sum over some of the columns alone is their marginal.
+        """
 
     def mean(self, field: Tensor) -> Tensor: ...
 
@@ -52,6 +60,9 @@ class Bernoulli:
 
     def log_base(self, state: Tensor) -> float:
         return 0.0
+
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        return field, softplus(field, threshold=40)
 
     def mean(self, field: Tensor) -> Tensor:
         return field.sigmoid()
@@ -80,6 +91,9 @@ class Spin:
     def log_base(self, state: Tensor) -> float:
         return 0.0
 
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        return field, torch.logaddexp(field, -field)
+
     def mean(self, field: Tensor) -> Tensor:
         return field.tanh()
 
@@ -91,31 +105,139 @@ class Spin:
 
 
 @dataclass(frozen=True)
-class OneHot:
-    """A group of units of which exactly one is on, by the softmax of their fields."""
+class Gaussian:
+    """Real units of variance 1 around their field. A column's own scale is divided out first."""
 
     def count_states(self, size: int) -> float:
-        return size
+        return math.inf if size else 1
 
     def decode(self, codes: Tensor, size: int) -> Tensor:
-        return one_hot(codes, size)
+        raise NotImplementedError
 
     def log_normalizer(self, field: Tensor) -> Tensor:
-        return field.logsumexp(-1)
+        return self.terms(field)[1].sum(-1)
+
+    def log_base(self, state: Tensor) -> Tensor:
+        return -state.square().sum(-1) / 2
+
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        return field, field.square() / 2 + _HALF_LOG_TWO_PI
+
+    def mean(self, field: Tensor) -> Tensor:
+        return field
+
+    def sample(self, field: Tensor, generator: Generator) -> Tensor:
+        return field.new_empty(field.shape).normal_(generator=generator).add_(field)
+
+    def field_for(self, mean: Tensor, count: float) -> Tensor:
+        return mean
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """Groups of `levels` units. In each, exactly one is on, by the softmax of their fields."""
+
+    levels: tuple[int, ...]
+
+    @cached_property
+    def groups(self) -> Tensor:
+        """Each unit's group."""
+        return torch.repeat_interleave(torch.tensor(self.levels, device="cpu"))
+
+    @cached_property
+    def firsts(self) -> Tensor:
+        """Each group's first unit."""
+        return torch.tensor((0, *self.levels[:-1]), device="cpu").cumsum(0)
+
+    def count_states(self, size: int) -> float:
+        return math.prod(self.levels) if sum(map(math.log2, self.levels)) <= 200 else math.inf
+
+    def decode(self, codes: Tensor, size: int) -> Tensor:
+        levels = codes.new_tensor(self.levels)
+        return self.one_hot(codes.unsqueeze(-1) // (levels.cumprod(0) // levels) % levels).long()
+
+    def log_normalizer(self, field: Tensor) -> Tensor:
+        return self._log_sums(field).sum(-1)
 
     def log_base(self, state: Tensor) -> float:
         return 0.0
 
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        return field - self._spread(self._log_sums(field)), torch.zeros_like(field)
+
     def mean(self, field: Tensor) -> Tensor:
-        return field.softmax(-1)
+        return self.terms(field)[0].exp()
 
     def sample(self, field: Tensor, generator: Generator) -> Tensor:
-        waits = torch.empty_like(field).exponential_(generator=generator)
-        return one_hot((field.softmax(-1) / waits).argmax(-1), field.shape[-1]).to(field)
+        noise = field.new_empty(field.shape).uniform_(generator=generator)
+        return self.one_hot(self.likeliest(field - noise.log_().neg_().log_())).to(field)
 
     def field_for(self, mean: Tensor, count: float) -> Tensor:
-        field = (mean + max(0.5 / (count + 1), 1e-6)).log()
-        return field - field.mean(-1, keepdim=True)
+        return (mean + max(0.5 / (count + 1), 1e-6)).log()
+
+    def likeliest(self, scores: Tensor) -> Tensor:
+        """The level with the highest score in each group, shape (..., groups)."""
+        places = torch.arange(len(self.groups), device=scores.device)
+        losers = scores < self._spread(self._reduce(scores, "amax"))
+        return self._reduce(places + len(places) * losers, "amin") - self.firsts.to(places)
+
+    def one_hot(self, levels: Tensor) -> Tensor:
+        """Booleans, from each group's level."""
+        units = self._spread(levels + self.firsts.to(levels))
+        return units == torch.arange(len(self.groups), device=levels.device)
+
+    def _log_sums(self, field: Tensor) -> Tensor:
+        peaks = self._reduce(field.detach(), "amax")
+        return peaks + self._reduce((field - self._spread(peaks)).exp(), "sum").log()
+
+    def _reduce(self, values: Tensor, how: str) -> Tensor:
+        blank = values.new_zeros(*values.shape[:-1], len(self.levels))
+        groups = self.groups.to(values.device).expand_as(values)
+        return blank.scatter_reduce(-1, groups, values, how, include_self=False)
+
+    def _spread(self, values: Tensor) -> Tensor:
+        return values.gather(-1, self.groups.to(values.device).expand(*values.shape[:-1], -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Multinomial:
+    """How often each word comes up in `totals` (..., 1) draws from the softmax of the fields."""
+
+    totals: Tensor | int = 1
+
+    def count_states(self, size: int) -> float:
+        return math.inf
+
+    def decode(self, codes: Tensor, size: int) -> Tensor:
+        raise NotImplementedError
+
+    def log_normalizer(self, field: Tensor) -> Tensor:
+        return (self.totals * field.logsumexp(-1, keepdim=True)).squeeze(-1)
+
+    def log_base(self, state: Tensor) -> Tensor:
+        """The logarithm of the number of sequences that have these counts."""
+        return (state.sum(-1) + 1).lgamma() - (state + 1).lgamma().sum(-1)
+
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        return field.log_softmax(-1), torch.zeros_like(field)
+
+    def mean(self, field: Tensor) -> Tensor:
+        return self.totals * field.softmax(-1)
+
+    def sample(self, field: Tensor, generator: Generator) -> Tensor:
+        totals = torch.as_tensor(self.totals, device=field.device)
+        edges, totals = torch.broadcast_tensors(field.softmax(-1).double().cumsum(-1), totals)
+        # Row r gets the stretch from r to r + 1 of one line, so rows may differ in their totals.
+        rows = torch.repeat_interleave(totals[..., 0].flatten().long())
+        line = (edges / edges[..., -1:]).view(-1, field.shape[-1])
+        line += torch.arange(len(line), device=line.device).unsqueeze(1)
+        points = line.new_empty(len(rows)).uniform_(1e-9, 1, generator=generator) + rows
+        words = torch.searchsorted(line.flatten(), points)
+        return words.bincount(minlength=line.numel()).view(edges.shape).to(field)
+
+    def field_for(self, mean: Tensor, count: float) -> Tensor:
+        smoothed = mean + 0.5 / (count + 1)
+        return (smoothed / smoothed.sum(-1, keepdim=True)).log()
 
 
 @dataclass(frozen=True)
@@ -134,13 +256,17 @@ class Mixed:
             count = int(units.count_states(width))
             states.append(units.decode(codes % count, width))
             codes = codes // count
-        return torch.cat(states, dim=-1)
+        return beside(states)
 
     def log_normalizer(self, field: Tensor) -> Tensor:
         return torch.stack([units.log_normalizer(f) for units, f in self._split(field)]).sum(0)
 
     def log_base(self, state: Tensor) -> Tensor | float:
         return sum(units.log_base(part) for units, part in self._split(state))
+
+    def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
+        slopes, costs = zip(*(units.terms(f) for units, f in self._split(field)), strict=True)
+        return torch.cat(slopes, dim=-1), torch.cat(costs, dim=-1)
 
     def mean(self, field: Tensor) -> Tensor:
         return torch.cat([units.mean(f) for units, f in self._split(field)], dim=-1)
@@ -163,17 +289,55 @@ def side_by_side(parts: list[tuple[Units, int]]) -> Units:
     return Mixed(tuple(parts))
 
 
-def one_hot_groups(units: Units, size: int) -> list[tuple[int, int]] | None:
-    """Where each one-hot group begins and ends, if all other units are Bernoulli; else None."""
+def beside(parts: list[Tensor]) -> Tensor:
+    """Joined along their last dimension. One that is the same for all rows is repeated."""
+    if len(parts) == 1:
+        return parts[0]
+    rows = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return torch.cat([part.expand(*rows, -1) for part in parts], dim=-1)
+
+
+def spans(units: Units, size: int, first: int = 0) -> list[tuple[Units, slice]]:
+    """Each plain kind of unit in a layer, and where it stands."""
     if not isinstance(units, Mixed):
-        return {Bernoulli: [], OneHot: [(0, size)]}.get(type(units))
-    groups, first = [], 0
-    for part, width in units.parts:
-        if (inner := one_hot_groups(part, width)) is None:
-            return None
-        groups += [(first + begin, first + end) for begin, end in inner]
-        first += width
-    return groups
+        return [(units, slice(first, first + size))]
+    starts = accumulate((width for _, width in units.parts), initial=first)
+    parts = zip(units.parts, starts, strict=False)
+    return [span for (part, width), start in parts for span in spans(part, width, start)]
+
+
+def sized_like(units: Units, rows: Tensor) -> Units:
+    """The same units. If they count words, they draw as many as each of `rows` has."""
+    return Multinomial(rows.sum(-1, True)) if isinstance(units, Multinomial) else units
+
+
+def real_span(units: Units, size: int) -> slice | None:
+    """Where a layer's Gaussian units stand, if it has any."""
+    return next((at for kind, at in spans(units, size) if kind == Gaussian() and size), None)
+
+
+def is_discrete(units: Units) -> bool:
+    """Whether each unit has two values."""
+    return not any(isinstance(kind, Gaussian | Multinomial) for kind, _ in spans(units, 0))
+
+
+def one_hot_groups(units: Units, size: int) -> list[tuple[int, int]]:
+    """Where each group of categorical units begins and ends."""
+    return [
+        group
+        for kind, at in spans(units, size)
+        if isinstance(kind, Categorical)
+        for group in pairwise(accumulate(kind.levels, initial=at.start))
+    ]
+
+
+def log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
+    """log p(values | field), with the columns that are NaN summed out."""
+    (slope, cost), known = units.terms(field), ~values.isnan()
+    values = values.where(known, 0)
+    # Unlike a product and a sum, `einsum` does not spell out what the two sides broadcast to.
+    dot = partial(torch.einsum, "...u,...u->...")
+    return units.log_base(values) + dot(values, slope) - dot(known.to(cost), cost)
 
 
 def toss(probabilities: Tensor, generator: Generator) -> Tensor:
@@ -182,10 +346,5 @@ def toss(probabilities: Tensor, generator: Generator) -> Tensor:
     return noise.uniform_(generator=generator).lt_(probabilities)
 
 
-UNITS: dict[str, Units] = {"bernoulli": Bernoulli(), "spin": Spin()}
+UNITS: dict[str, Units] = {"bernoulli": Bernoulli(), "spin": Spin(), "gaussian": Gaussian()}
 LOW_VALUES: dict[Units, int] = {Bernoulli(): 0, Spin(): -1}  # Of units whose other value is 1.
-
-
-def units_named(name: str, choices: Collection[str] = ("bernoulli",)) -> Units:
-    check_choice("units", name, choices)
-    return UNITS[name]

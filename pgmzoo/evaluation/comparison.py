@@ -28,7 +28,7 @@ def compare(
 
     Args:
         models: Models by name, or a list of them. An `Estimate` of these rows may stand for one.
-        x: Binary rows.
+        x: The rows.
         method: The `log_likelihood` method of all, or of some by name.
         seed: Repeats the result.
 
@@ -81,7 +81,7 @@ def _check(name: str, model: Any, x: Data, rows: int) -> None:
     elif not hasattr(model, "log_likelihood"):
         raise ValueError(f"{name!r} is a {type(model).__name__}, which has no likelihood")
     elif hasattr(model, "columns"):
-        model.columns.read(x, f"the data for {name!r}")
+        model.columns.read(x, f"the data for {name!r}", missing=True)
 
 
 def _estimate(name: str, model: Any, x: Data, method: str, seed: int | None) -> Estimate:

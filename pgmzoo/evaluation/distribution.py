@@ -17,7 +17,7 @@ from torch.distributions import constraints
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.randomness import global_seed, make_generator
 from pgmzoo.core.sites import BitVectors
-from pgmzoo.core.units import Spin
+from pgmzoo.core.units import Bernoulli, Spin
 from pgmzoo.evaluation import likelihood, marginal, sampling
 from pgmzoo.inference import clamped, exact
 from pgmzoo.inference.contrastive import Phase, statistics
@@ -63,6 +63,8 @@ class EnergyDistribution(BitVectors):
         self._spins = energy.units[layer] == Spin()
         if self._spins:
             self.support = constraints.independent(_Signs(), 1)
+        elif energy.units[layer] != Bernoulli():
+            self.support, self.has_enumerate_support = constraints.real_vector, False
         super().__init__(Size(), self.like.shape)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:

@@ -3,6 +3,7 @@
 `resting` are the hidden layers' usual means, from which mean field sets out.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -29,14 +30,14 @@ def hidden_means(energy: Energy, rows: Tensor, resting: State) -> State:
     """The means of mean field."""
     parts = []
     for part in _parts(energy, rows):
-        means = mean_field(energy.clamp({"x": part}, scored=False), resting).means
+        means = mean_field(energy.given(part, scored=False), resting).means
         parts.append({layer: means[layer].expand(len(part), -1) for layer in energy.without(["x"])})
     return concatenate(parts)
 
 
 def explain(energy: Energy, rows: Tensor, resting: State, generator: Generator) -> State:
     """The rows, with hidden layers drawn from mean field."""
-    fields = mean_field(energy.clamp({"x": rows}, scored=False), resting).fields
+    fields = mean_field(energy.given(rows, scored=False), resting).fields
     drawn = {
         layer: energy.units[layer].sample(field.expand(len(rows), -1), generator)
         for layer, field in fields.items()
@@ -47,12 +48,14 @@ def explain(energy: Energy, rows: Tensor, resting: State, generator: Generator) 
 def chains_for(
     energy: Energy, resting: State, generator: Generator, rows: Tensor, count: int
 ) -> ClampedChains:
-    means = hidden_means(energy, rows, resting)
-    return ClampedChains(energy, rows.to(energy.biases["x"]), means, count, generator)
+    rows = rows.to(energy.biases["x"])
+    means = mean_field(energy.given(rows, scored=False), resting).means
+    means = {layer: mean.expand(len(rows), -1) for layer, mean in means.items()}
+    return ClampedChains(energy, rows, means, count, generator)
 
 
 def exact(energy: Energy, rows: Tensor) -> Estimate:
-    if clamped.factorises(energy):
+    if clamped.factorises(energy, rows):
         return row_scores(energy.double(), rows)
     return Estimate.exact_mean(clamped.log_partitions(energy, rows))
 
@@ -61,8 +64,8 @@ def lower_bound(energy: Energy, rows: Tensor, resting: State) -> Estimate:
     """The mean-field bound. It has no sampling error."""
     parts, precise = [], energy.double()
     for part in _parts(energy, rows):
-        fields = mean_field(energy.clamp({"x": part}, scored=False), resting).fields
-        parts.append(bound(precise.clamp({"x": part.double()}), fields))
+        fields = mean_field(energy.given(part, scored=False), resting).fields
+        parts.append(bound(precise.given(part.double()), fields))
     return replace(Estimate.exact_mean(torch.cat(parts)), kind="lower bound", method="elbo")
 
 
@@ -84,7 +87,7 @@ def annealed(
 
 def quick(energy: Energy, rows: Tensor, resting: State) -> Estimate:
     """For checks during training: exact where that costs little, and otherwise the bound."""
-    if clamped.factorises(energy):
+    if clamped.factorises(energy, rows):
         return row_scores(energy, rows)
     if clamped.work(energy, rows) <= clamped.CHEAP // 16:
         return exact(energy, rows)
@@ -108,5 +111,5 @@ def with_gradient(
     return value + (score - score.detach())
 
 
-def _parts(energy: Energy, rows: Tensor) -> list[Tensor]:
-    return [part.to(energy.biases["x"]) for part in chunks(rows, energy.size(energy.units))]
+def _parts(energy: Energy, rows: Tensor) -> Iterator[Tensor]:
+    return (part.to(energy.biases["x"]) for part in chunks(rows, energy.size(energy.units)))

@@ -1,13 +1,17 @@
-"""The validation likelihood of an energy during training, at a bounded cost."""
+"""Validation scores during training, at a bounded cost."""
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
+import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator
+from pgmzoo.core.rows import chunks
+from pgmzoo.evaluation import documents
 from pgmzoo.evaluation.ais import TOLERANCE
 from pgmzoo.evaluation.balancing import balance
 from pgmzoo.evaluation.partition import Annealer, default_budget
@@ -15,6 +19,15 @@ from pgmzoo.inference import exact
 from pgmzoo.inference.batches import Sample
 
 _MOST_SCORED = 5000  # Rows.
+
+
+@torch.no_grad()
+def mean_of_losses(losses: Callable[[Tensor], Tensor], valid: Sample) -> Estimate:
+    """Minus the mean loss. The rows' spread keeps a small set from stopping a run on noise."""
+    values = -torch.cat([losses(part) for part in chunks(valid.rows)]).double()
+    found = Estimate.exact_mean(values).reweighted(valid.weights)
+    margin = 2 * float(values.std(correction=0)) / math.sqrt(valid.size)
+    return replace(found, interval=(found.value - margin, found.value + margin))
 
 
 class Monitor:
@@ -59,7 +72,10 @@ class Monitor:
 
     def _score(self, budget: int) -> tuple[Estimate, Annealer | None]:
         energy, annealer = self._energy, None
-        if exact.work(energy) <= min(2000 * budget, exact.CHEAP):
+        if energy.counts_words:
+            totals = self._valid.rows.sum(1).to(energy.biases["x"])
+            log_z = documents.log_partition(energy, totals, "auto", budget, self._generator)
+        elif exact.work(energy) <= min(2000 * budget, exact.CHEAP):
             log_z = Estimate.exact(float(exact.log_partition(energy)))
         else:
             annealer = self._anneal(budget)

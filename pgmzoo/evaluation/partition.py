@@ -38,7 +38,8 @@ def default_budget(energy: Energy) -> int:
     if energy.graphs:  # Single sites: about 20 seconds' worth.
         cost = energy.size(energy.units) + energy.connections / 50
         return int(np.clip(1.8e10 / cost, 2e4, 6e7))
-    return int(np.clip(9.5e11 / max(energy.connections, 1), 2e6, 6e6))
+    sweeps = int(np.clip(9.5e11 / max(energy.connections, 1), 2e6, 6e6))
+    return sweeps if energy.discrete else sweeps // 4
 
 
 class Annealer:

@@ -21,7 +21,7 @@ from pgmzoo.inference.gibbs import draw_independent, make_chains
 
 POPULATIONS = 12
 _STAGES = 64
-_STUDENT = 2.2  # The 97.5% point of t, with one degree of freedom fewer than populations.
+STUDENT = 2.2  # The 97.5% point of t, with one degree of freedom fewer than populations.
 _MOST_STATE = 2**23  # Chains × units.
 
 
@@ -44,7 +44,7 @@ class Populations:
         value, error = self.forward
         # Were the populations' estimates log-normal, this would be log Z.
         ceiling = max(value, self.log_zs.mean() + self.log_zs.var(ddof=1) / 2)
-        interval = value - _STUDENT * min(error, 2) - 1e-3, ceiling + _STUDENT * error + 1e-3
+        interval = value - STUDENT * min(error, 2) - 1e-3, ceiling + STUDENT * error + 1e-3
         chains = POPULATIONS * self.size
         details = {"populations": POPULATIONS, "chains": chains, "steps": self.steps}
         return Estimate(value, interval, "estimate", "ais", None, details)
@@ -68,12 +68,12 @@ def anneal_populations(
         log_weights = chains.anneal(betas).view(POPULATIONS, size)
         log_zs = log_zs + log_weights.logsumexp(1) - math.log(size)
         variances.append(float(log_weights.cpu().numpy().var(1).mean()))
-        state = select(only(chains.state, state), _redrawn(log_weights, generator))
+        state = select(only(chains.state, state), redrawn(log_weights, generator))
     better = schedule.improved(np.reshape(variances, (len(schedule.knots) - 1, -1)).sum(1))
     return Populations(state, torch.as_tensor(log_zs).cpu().numpy(), size, each * _STAGES, better)
 
 
-def _redrawn(log_weights: Tensor, generator: Generator) -> Tensor:
+def redrawn(log_weights: Tensor, generator: Generator) -> Tensor:
     size = log_weights.shape[1]
     shares = enumerate(log_weights.softmax(1))
     return torch.cat([number * size + resample(own, size, generator) for number, own in shares])

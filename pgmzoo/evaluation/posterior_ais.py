@@ -12,7 +12,7 @@ from torch import Generator, Tensor
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import permutation
 from pgmzoo.evaluation.ais import TOLERANCE, LogMean, Schedule, anneal, log_mean, reconcile
-from pgmzoo.inference.row_chains import RowChains
+from pgmzoo.inference.row_chains import RowChains, redraw
 
 _CHAINS = 16
 _TRIAL_STEPS = 32
@@ -103,9 +103,7 @@ def _there_and_back(
     up = anneal(chains, betas)
     up = up.reshape(len(up), count, -1)
     # Redrawn by their weights, the chains are near enough to the posterior to return from it.
-    weights = torch.from_numpy(up.sum(0).T).softmax(1).to(generator.device)
-    chosen = torch.multinomial(weights, count, replacement=True, generator=generator).T.cpu()
-    chains.keep(chosen)
+    redraw(chains, torch.from_numpy(up.sum(0)), generator)
     down = anneal(chains, betas.flip(0)).reshape(up.shape)
     forward, back = (np.array([log_mean(row) for row in gains.sum(0).T]) for gains in (up, down))
     return forward, back * [-1, 1], (up.var(1) + down.var(1)[::-1]).T

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmzoo.core.checks import check_count, check_number
-from pgmzoo.core.rows import Columns, Data, as_tensor
+from pgmzoo.core.columns import Columns
+from pgmzoo.core.rows import Data, as_tensor
 from pgmzoo.inference.batches import Sample
 
 Floats = NDArray[np.float64]
@@ -43,8 +44,10 @@ def empirical(data: Data, weights: Data = None, smoothing: float = 0.0) -> Float
 
 def probabilities(model: Any, hidden: bool = False) -> Floats:
     """A model's exact distribution; with `hidden`, an energy's over all units, `x` first."""
-    if hidden and not hasattr(model, "anchors"):
-        raise ValueError("hidden=True is for RBMs, DBMs and Boltzmann machines")
+    if getattr(model, "visible", None) not in ("bernoulli", "spin") or not hasattr(model, "layers"):
+        raise ValueError("model must have a likelihood, and columns of bits or spins")
+    if hidden and not (hasattr(model, "anchors") and model.hidden == model.visible):
+        raise ValueError("hidden=True is for RBMs, DBMs and machines with one kind of unit")
     rows = as_tensor(states(sum(model.layers.values()) if hidden else model.n_visible), "states")
     rows = model.columns.from_bits(rows)
     if not hidden:
@@ -58,7 +61,7 @@ def marginal(p: Data, variables: Sequence[int]) -> Floats:
     """The distribution of these variables, in this order."""
     p = read_distribution(p)
     n = count_variables(p)
-    kept = [n - 1 - check_count("a variable", v, 0, n - 1) for v in reversed(variables)]
+    kept = [n - 1 - check_count("a variable", v, 0, n - 1) for v in np.atleast_1d(variables)[::-1]]
     if len(set(kept)) < len(kept):
         raise ValueError(f"variables names one twice: {list(variables)}")
     return np.einsum(p.reshape([2] * n), range(n), kept).flatten()

@@ -54,7 +54,8 @@ def fractional_to_p(fractional: Data, n_visible: int) -> Floats:
 def cut(p: Data, order: int | None = None, *, keep: Data = None) -> Floats:
     """The distribution with p's η up to `order`, or on the sets `keep`, and no other θ.
 
-    `keep` is a mask of shape (2ⁿ,), or a list of indices. p may have zeros.
+    `keep` is a mask of shape (2ⁿ,), or lists sets by index or as tuples of variables. p may have
+    zeros.
 
     Example:
         >>> import pgmzoo as pz
@@ -90,7 +91,10 @@ def covariance(eta: Floats, sets: NDArray[np.int64]) -> Floats:
 
 
 def _listed_sets(like: Floats, keep: Data) -> Sets:
-    given, kept = np.asarray(keep), np.zeros(len(like), bool)
+    listed = [sum(2**v for v in set(own)) if np.iterable(own) else own for own in keep]
+    given, kept = np.asarray(listed), np.zeros(len(like), bool)
+    if len(given) == len(like) and np.isin(given, [0, 1]).all():
+        given = given.astype(bool)
     try:
         kept[given if given.size else []] = True
     except IndexError:

@@ -1,15 +1,17 @@
 """Weighted rows: holding some out for validation, and dealing the rest into batches."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Generator, Tensor
 
+from pgmzoo.core.pinned import fill_roughly, has_gaps
 from pgmzoo.core.randomness import make_generator, permutation, resample
-from pgmzoo.core.rows import Data, as_tensor, has_grey
-from pgmzoo.core.units import toss
+from pgmzoo.core.rows import Data, as_tensor, chunks, has_grey
+from pgmzoo.core.units import Bernoulli, Units, toss
 
 _HELD_SHARE = 0.1
 _MOST_HELD = 5000
@@ -20,29 +22,37 @@ FEWEST_TO_SPLIT = 100
 class Sample:
     """Rows, which are never copied, with a weight each; a weight of 0 leaves a row out.
 
-    If they are `binary`, grey values are probabilities. `lift` turns drawn rows into those that a
-    learner sees, such as the states of a layer above them.
+    If they are `binary`, grey values are probabilities. `stretch` divides real columns by their
+    present scales. `lift` then turns drawn rows into those that a learner sees, such as the states
+    of a layer above them.
     """
 
     rows: Tensor
     weights: Tensor
     binary: bool = True
+    units: Units = field(default_factory=Bernoulli)
+    stretch: Callable[[Tensor], Tensor] | None = None
     lift: Callable[[Tensor, Generator], Tensor] | None = None
 
     @classmethod
-    def of(cls, rows: Tensor, weights: Data = None) -> "Sample":
+    def of(cls, rows: Tensor, weights: Data = None, *rest: Any) -> "Sample":
         if weights is None:
-            return cls(rows, rows.new_ones(len(rows)))
+            return cls(rows, torch.ones(len(rows), device=rows.device), *rest)
         given = as_tensor(weights, "weights").to(rows.device)
         if given.shape != (len(rows),):
             raise ValueError(f"weights must have shape ({len(rows)},), not {tuple(given.shape)}")
         if not given.isfinite().all() or given.min() < 0 or given.max() == 0:
             raise ValueError("weights must be finite and at least 0, and not all 0")
-        return cls(rows, given)
+        return cls(rows, given, *rest)
 
     @cached_property
     def grey(self) -> bool:
         return self.binary and has_grey(self.rows)
+
+    @cached_property
+    def incomplete(self) -> bool:
+        """Whether a learner meets missing entries."""
+        return self.lift is None and has_gaps(self.rows)
 
     @property
     def count(self) -> int:
@@ -82,27 +92,45 @@ class Sample:
         return replace(self, weights=self.weights - held), valid
 
     def draw(self, count: int, generator: Generator) -> Tensor:
-        """Binary rows in proportion to their weights."""
-        order = permutation(len(self.rows), generator)
-        chosen = order[resample(self.weights.to(order.device)[order], count, generator)]
-        rows = self.rows.index_select(0, chosen.to(self.rows.device)).to(generator.device)
-        return self.realise(rows, generator)
+        """What a learner sees of some rows, with rough guesses for missing entries."""
+        rows = self.realise(self._choose(count, generator), generator)
+        return fill_roughly(self.units, rows, generator)
 
     def realise(self, rows: Tensor, generator: Generator) -> Tensor:
         """What a learner sees of these rows on one visit."""
-        rows = toss(rows, generator) if self.grey else rows
+        rows = self._tossed(rows, generator)
+        rows = rows if self.stretch is None else self.stretch(rows)
         return rows if self.lift is None else self.lift(rows, generator)
 
     def scored(self, most: int, generator: Generator) -> "Sample":
-        """At most `most` binary rows that stand for these in a validation score."""
+        """At most `most` rows that stand for these in a validation score, which stretches them."""
         if len(self.rows) <= most and not self.grey and self.lift is None:
             return self
-        return Sample.of(self.draw(min(most, max(len(self.rows), 1000)), generator))
+        rows = self._choose(min(most, max(len(self.rows), 1000)), generator)
+        return Sample.of((self.realise if self.lift else self._tossed)(rows, generator))
 
     def mean(self, generator: Generator) -> Tensor:
+        """Of each column's known entries."""
         if self.lift is not None:
-            return self.draw(_MOST_HELD, generator).mean(0)
-        return (self.weights / self.weights.sum()) @ self.rows
+            return torch.cat([self.draw(1000, generator) for _ in range(5)]).mean(0)
+        if isinstance(self.rows, Tensor) and not self.incomplete:
+            return (self.weights / self.weights.sum()) @ self.rows
+        sums, first = torch.zeros(2, self.rows.shape[1], device=self.rows.device), 0
+        for part in chunks(self.rows):
+            shares, first = self.weights[first : first + len(part)], first + len(part)
+            sums += shares @ torch.stack([part.nan_to_num(), (~part.isnan()).to(part)])
+        return (sums[0] / sums[1]).nan_to_num(0.5)
+
+    def _choose(self, count: int, generator: Generator) -> Tensor:
+        order = permutation(len(self.rows), generator)
+        chosen = order[resample(self.weights.to(order.device)[order], count, generator)]
+        return self.rows.index_select(0, chosen.to(self.rows.device)).to(generator.device)
+
+    def _tossed(self, rows: Tensor, generator: Generator) -> Tensor:
+        if not self.grey:
+            return rows
+        bits = toss(rows, generator)
+        return rows.where(rows.isnan(), bits) if has_gaps(rows) else bits
 
 
 class Batches:

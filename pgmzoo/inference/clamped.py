@@ -1,13 +1,16 @@
-"""Exact inference in a clamped energy, which has one set of biases for each row of data."""
+"""Exact inference on what visible rows leave open: the hidden layers, and any missing entries."""
 
 from collections.abc import Iterator
+from types import ModuleType
 
 import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State, concatenate
+from pgmzoo.core.pinned import Pinned, has_gaps
+from pgmzoo.core.posterior import compact
 from pgmzoo.core.rows import chunks
-from pgmzoo.inference import exact, thin
+from pgmzoo.inference import exact, gaussian, thin
 
 # Work is rows × states × units.
 CHEAP = 2**28
@@ -15,29 +18,38 @@ LIMIT = 2**35
 MOST_AT_ONCE = 2**26  # For one row, or for one batch in `fit`.
 
 
-def factorises(energy: Energy) -> bool:
-    """Whether the hidden units are independent given x."""
-    return all("x" in pair for pair in energy.weights)
+def factorises(energy: Energy, rows: Tensor | None = None) -> bool:
+    """Whether the hidden units are independent given x, or given these rows."""
+    return all("x" in pair for pair in energy.weights) and (rows is None or not has_gaps(rows))
 
 
 def work(energy: Energy, rows: Tensor) -> float:
-    posterior = energy.clamp({"x": rows[:0].to(energy.biases["x"])}, scored=False)
-    return len(rows) * min(_enumerated(posterior), 4 * thin.entries(posterior))
+    return len(rows) * _work_of_each(energy, rows)
+
+
+def _work_of_each(energy: Energy, rows: Tensor) -> float:
+    seen = rows if has_gaps(rows) else rows[:0]
+    posterior = energy.given(seen.to(energy.biases["x"]), scored=False)
+    other = _shortcut(posterior)
+    return 4 * other.entries(posterior) if other else _enumerated(posterior)
 
 
 def _enumerated(posterior: Energy) -> float:
     return exact.count_states(posterior) * max(posterior.size(posterior.units), 1)
 
 
-def _eliminates(posterior: Energy) -> bool:
-    return 4 * thin.entries(posterior) < _enumerated(posterior)
+def _shortcut(posterior: Energy) -> ModuleType | None:
+    if gaussian.fits(posterior):
+        return gaussian
+    return thin if 4 * thin.entries(posterior) < _enumerated(posterior) else None
 
 
 def check_within(energy: Energy, rows: Tensor, limit: int, instead: str) -> None:
-    if work(energy, rows) > limit or work(energy, rows[:1]) > MOST_AT_ONCE:
+    if _work_of_each(energy, rows) > min(limit / len(rows), MOST_AT_ONCE):
         raise ValueError(
             f"too large for the exact method: enumerating {energy.size(energy.without(['x']))} "
-            f"hidden units for {len(rows):,} rows is past the limit; use {instead}"
+            f"hidden units{' or the missing entries' * has_gaps(rows)} for {len(rows):,} rows is "
+            f"past the limit; use {instead}"
         )
 
 
@@ -45,7 +57,7 @@ def is_chosen(energy: Energy, rows: Tensor, method: str, instead: str) -> bool:
     """Whether `method` is "exact" (refused past the limit), or "auto" where that is cheap."""
     if method == "exact":
         check_within(energy, rows, LIMIT, instead)
-    cheap = work(energy, rows) <= CHEAP and work(energy, rows[:1]) <= MOST_AT_ONCE
+    cheap = _work_of_each(energy, rows) <= min(CHEAP / len(rows), MOST_AT_ONCE)
     return method == "exact" or (method == "auto" and cheap)
 
 
@@ -53,18 +65,20 @@ def log_partitions(energy: Energy, rows: Tensor) -> Tensor:
     """log Σ_h exp(score(x, h)) for each row."""
     return torch.cat(
         [
-            thin.log_partition(part) if _eliminates(part) else _scores(part)[1].logsumexp(0)
+            other.log_partition(part)
+            if (other := _shortcut(part))
+            else _scores(part)[1].logsumexp(0)
             for part in _posteriors(energy, rows)
         ]
     )
 
 
 def means(energy: Energy, rows: Tensor) -> State:
-    """E[h | x] for each row."""
+    """The mean of each hidden layer given each row, and of "x" if any row has gaps."""
     parts = []
     for posterior in _posteriors(energy, rows):
-        if _eliminates(posterior):
-            parts.append(thin.means(posterior))
+        if other := _shortcut(posterior):
+            parts.append(other.means(posterior))
             continue
         kept, scores = _scores(posterior)
         shares, state = scores.softmax(0).unsqueeze(-1), kept | posterior.means(kept)
@@ -73,11 +87,14 @@ def means(energy: Energy, rows: Tensor) -> State:
 
 
 def draws(energy: Energy, rows: Tensor, count: int, generator: Generator) -> State:
-    """Independent draws of h given x, as int8 of shape (count, rows, units)."""
+    """Independent draws of the same layers, shape (count, rows, units); int8 where that will do."""
     parts = []
     for posterior in _posteriors(energy, rows, count):
-        state = (thin.sample if _eliminates(posterior) else _draw)(posterior, count, generator)
-        parts.append({layer: state[layer].transpose(0, 1).char() for layer in posterior.units})
+        other = _shortcut(posterior)
+        state = (other.sample if other else _draw)(posterior, count, generator)
+        parts.append(
+            {a: compact(state[a].transpose(0, 1), energy.units[a]) for a in posterior.units}
+        )
     return {layer: value.transpose(0, 1) for layer, value in concatenate(parts).items()}
 
 
@@ -100,10 +117,10 @@ def every_state(posterior: Energy) -> tuple[State, Tensor]:
 
 
 def _posteriors(energy: Energy, rows: Tensor, draws: int = 0) -> Iterator[Energy]:
-    energy = energy.double()
-    width = int(work(energy, rows[:1])) + draws * energy.size(energy.units)
+    energy, gaps = energy.double(), has_gaps(rows)
+    width = int(_work_of_each(energy, rows)) + draws * energy.size(energy.units)
     for part in chunks(rows, width // 4):
-        yield energy.clamp({"x": part.to(energy.biases["x"])})
+        yield energy.given(part.to(energy.biases["x"]), gaps=gaps)
 
 
 def _scores(posterior: Energy) -> tuple[State, Tensor]:
@@ -111,4 +128,8 @@ def _scores(posterior: Energy) -> tuple[State, Tensor]:
     count = int(exact.count_states(posterior))
     codes = torch.arange(count, device=posterior.parameters[0].device)
     kept = exact.decode(posterior, codes.unsqueeze(1))
-    return kept, posterior.score(kept).view(count, -1)
+    scores = posterior.score(kept).view(count, -1)
+    if "x" in kept and isinstance(units := posterior.units["x"], Pinned):
+        own = codes.unsqueeze(1) % int(units.count_states(posterior.size(["x"])))
+        scores = scores.where(own < units.log_counts.exp().round(), -torch.inf)
+    return kept, scores

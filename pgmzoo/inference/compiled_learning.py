@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import Bernoulli, one_hot_groups
+from pgmzoo.core.units import Bernoulli, Spin, one_hot_groups
 from pgmzoo.inference.contrastive import (
     ContrastiveDivergence,
     ContrastiveLearner,
@@ -48,7 +48,7 @@ class CompiledLearner:
             shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
         )
         downward = learner.downward
-        groups = one_hot_groups(learner.energy.units["x"], len(visible_bias)) or []
+        groups = one_hot_groups(learner.energy.units["x"], len(visible_bias))
 
         def side(matrix: Any, bias: Any, groups: list[tuple[int, int]]) -> Any:
             bits = np.zeros((rows + len(model), words_for(len(bias))), np.int64)
@@ -79,7 +79,8 @@ class CompiledLearner:
 def fastest(learner: ContrastiveLearner) -> Learner:
     """The learner itself, or its compiled twin where there is one."""
     contrastive = isinstance(learner.model_phases, ContrastiveDivergence | PersistentChains)
-    restricted = list(learner.energy.units.values())[1:] == [Bernoulli()]
+    visible, *hidden = learner.energy.units.values()
+    restricted = hidden == [Bernoulli()] and visible != Spin()
     plain = type(learner) is ContrastiveLearner
     if plain and contrastive and restricted and CompiledChains.handles(learner.energy, ["x"]):
         return CompiledLearner(learner)

@@ -70,7 +70,10 @@ class ContrastiveDivergence:
     downward: float = 1.0
 
     def __call__(self, energy: Energy, data: Phase) -> Iterator[Phase]:
-        state = visible_side(energy, data.state, self.generator)
+        state, energy = (
+            visible_side(energy, data.state, self.generator),
+            energy.sized_like(data.state),
+        )
         if self.downward == 1:
             state = only(make_chains(energy, state, self.generator).sweep(self.k).state, state)
         else:
@@ -146,21 +149,26 @@ def gradient(energy: Energy, data: Phase, model: Iterable[Phase]) -> Gradient:
     return total
 
 
-def centre(step: Gradient, centres: State, energy: Energy, decay: float, downward: float) -> None:
+def centre(step: Gradient, centres: State, energy: Energy, decay: float) -> None:
     """Turn a gradient into that for units measured from their means, and add the weight decay.
 
     The model stays the same, but learns as well from x as from 1 − x, and bears larger steps
     (Montavon, Müller 2012; Melchior, Fischer, Wiskott 2016).
     """
-    plain = dict(step.biases)
     for (a, b), change in step.weights.items():
-        left, right = torch.stack([centres[a], plain[a]]), torch.stack([plain[b], centres[b]])
+        left = torch.stack([centres[a], step.biases[a]])
+        right = torch.stack([step.biases[b], centres[b]])
         if (a, b) in energy.graphs:
             change -= energy.products((a, b), left, right)
         else:
             change.addmm_(left.T, right, alpha=-1)
         if decay:
             change.sub_(energy.weights[a, b], alpha=decay)
+
+
+def uncentre(step: Gradient, centres: State, energy: Energy, downward: float) -> None:
+    """Turn a step for such units into one for the plain parameters."""
+    for (a, b), change in step.weights.items():
         matrix = energy.matrix((a, b), change)
         step.biases[a] = step.biases[a] - downward * times(centres[b], matrix.T)
         step.biases[b] = step.biases[b] - times(centres[a], matrix)
@@ -187,9 +195,9 @@ class ContrastiveLearner:
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         for rows in batches:
-            self.step(self._explain(rows, weights), rate, decay)
+            self.step(self.explain(rows, weights), rate, decay)
 
-    def _explain(self, rows: Tensor, weights: Tensor) -> Phase:
+    def explain(self, rows: Tensor, weights: Tensor) -> Phase:
         posterior = self.energy.clamp({"x": rows}, scored=False)
         if self.model_phases is exact_phases and posterior.weights:
             state, shares = clamped.every_state(posterior)
@@ -198,15 +206,16 @@ class ContrastiveLearner:
         means = mean_field(posterior, self.centres, MEAN_FIELD_STEPS).means
         return Phase({"x": rows} | means, weights)
 
-    def _gradient(self, data: Phase) -> Gradient:
+    def gradient(self, data: Phase) -> Gradient:
         return gradient(self.energy, data, self.model_phases(self.energy, data))
 
     def step(self, data: Phase, rate: float, decay: float) -> None:
         activity = {layer: data.weights @ value for layer, value in data.state.items()}
         for layer, mean in activity.items():
             self.centres[layer].lerp_(mean, self.centre_rate)
-        step = self._gradient(data)
-        centre(step, self.centres, self.energy, decay, self.downward)
+        step = self.gradient(data)
+        centre(step, self.centres, self.energy, decay)
+        uncentre(step, self.centres, self.energy, self.downward)
         for layer in activity.keys() - {"x"}:
             step.biases[layer] += self.sparsity_cost * (self.sparsity_target - activity[layer])
         changes = [*step.biases.values(), *step.weights.values()]

@@ -1,12 +1,14 @@
 """Exact inference in a sigmoid belief net: sum out one layer at a time, from the top."""
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 
 import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import State
+from pgmzoo.core.pinned import Pinned
 from pgmzoo.core.randomness import uniform
 from pgmzoo.core.rows import chunks
 from pgmzoo.core.sigmoid_net import SigmoidNet
@@ -50,7 +52,7 @@ class Enumeration:
             self._joints.insert(0, _log_probs(self._states[level - 1], fields) + self._log_prior)
             self._log_prior = self._joints[0].logsumexp(1)
         self._fields = net.field(0, self._states[0])
-        self._offsets = self._log_prior - Bernoulli().log_normalizer(self._fields)
+        self._slopes, self._costs = net.visible.terms(self._fields)
 
     def log_likelihood(self, rows: Tensor) -> Tensor:
         return torch.cat([self._log_joint(part).logsumexp(1) for part in self._chunks(rows)])
@@ -78,12 +80,27 @@ class Enumeration:
         layers = zip(self._net.hidden, self._states, codes, strict=True)
         return {layer: states.to(torch.int8)[code] for layer, states, code in layers}
 
-    def _chunks(self, rows: Tensor) -> list[Tensor]:
-        return list(chunks(rows, min(len(self._fields), 2**15)))
+    def fill(self, rows: Tensor, draws: int | None, generator: Generator) -> Tensor:
+        """Completions of rows with gaps, shape (draws, rows, units); for None, their one mean."""
+        units = self._net.visible
+        if draws:
+            h1 = self.posterior_draws(rows, draws, generator)["h1"].to(self._fields)
+            return Pinned(units, rows).sample(self._net.field(0, h1), generator)
+        table = units.mean(self._fields)
+        means = torch.cat([self._log_joint(p).softmax(1) @ table for p in self._chunks(rows)])
+        return means.where(rows.isnan(), rows).unsqueeze(0)
+
+    def _chunks(self, rows: Tensor) -> Iterator[Tensor]:
+        return chunks(rows, min(len(self._fields), 2**15))
 
     def _log_joint(self, rows: Tensor) -> Tensor:
         """log p(row, h1), shape (rows, states)."""
-        return rows.to(self._fields) @ self._fields.T + self._offsets
+        rows = rows.to(self._fields)
+        known = ~rows.isnan()
+        costs = self._costs.sum(1) if known.all() else known.to(rows) @ self._costs.T
+        rows = rows.where(known, 0)
+        base = torch.as_tensor(self._net.visible.log_base(rows)).unsqueeze(-1)
+        return rows @ self._slopes.T + (self._log_prior - costs) + base.to(rows)
 
 
 def _log_probs(states: Tensor, fields: Tensor) -> Tensor:

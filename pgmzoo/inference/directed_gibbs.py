@@ -1,12 +1,16 @@
 """Gibbs chains on the posterior of a sigmoid belief net. They run on the CPU, wherever it lives."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Generator, Tensor
+from torch.nn.functional import pad
 
+from pgmzoo.core.pinned import Pinned
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import Bernoulli, Multinomial, Spin, Units, one_hot_groups, real_span
 from pgmzoo.inference.row_chains import SOFTENING
 
 _LONGEST_CALL = 5_000_000_000  # Multiplications; between calls Python can notice Ctrl-C.
@@ -36,9 +40,14 @@ class PosteriorChains:
         weights, biases = (
             [p.detach().cpu().numpy() for p in ps] for ps in (net.weights, net.biases)
         )
-        self._net = make_net(weights, biases, complementary=net.top_score is not None)
-        parts = x.to("cpu", torch.uint8).expand(len(hidden), -1, -1), hidden.to("cpu", torch.uint8)
-        self._states, self._visible = torch.cat(parts, dim=-1), x.shape[1]
+        if net.visible == Spin():  # As bits, whose fields are twice as strong.
+            weights[0], biases[0] = 2 * weights[0], 2 * biases[0]
+        self._model, self._generator, self._visible = net, generator, x.shape[1]
+        self._net = make_net(
+            weights, biases, net.top_score is not None, _layout(net.visible, x.shape[1])
+        )
+        self._states = pad(hidden.to("cpu", torch.uint8), (x.shape[1], 0))
+        self.observe(x)
         self._start = (
             (torch.zeros(1, hidden.shape[-1]) if start is None else start)
             .cpu()
@@ -52,9 +61,19 @@ class PosteriorChains:
         """The present states, as a view."""
         return self._states[..., self._visible :]
 
-    @property
-    def visible(self) -> Tensor:
-        return self._states[..., : self._visible]
+    def observe(self, x: Tensor) -> None:
+        self._x, x = x.detach(), x.detach().cpu().double()
+        counts, values = (~x.isnan()).double(), x.nan_to_num()
+        if isinstance(self._model.visible, Multinomial):
+            counts[:, 0] = values.sum(1)
+        self._log_base = self._model.visible.log_base(values)
+        values = values.clamp(min=0) if self._model.visible == Spin() else values
+        self._rows = torch.stack([values, counts], dim=1).numpy()
+
+    def completed(self, drawn: bool) -> Tensor:
+        net, units = self._model, Pinned(self._model.visible, self._x)
+        field = net.field(0, net.split(self.hidden)["h1"].to(net.biases[0]))
+        return units.sample(field, self._generator) if drawn else units.mean(field)
 
     def keep(self, chosen: Tensor) -> None:
         self.hidden.copy_(self.hidden[chosen, torch.arange(chosen.shape[1])])
@@ -72,10 +91,22 @@ class PosteriorChains:
         steps = max(16, _LONGEST_CALL // (len(states) * (len(self._net.weights) + 2000)))
         for first in range(0, len(betas) - 1, steps):
             part = betas[first : first + steps + 1].double().contiguous().numpy()
-            total += run_posterior_sweeps(self._net, states, start, part, self._key, self._clock)
+            total += run_posterior_sweeps(
+                self._net, self._rows, states, start, part, self._key, self._clock
+            )
             self._clock += len(part) - 1
-        normalizer = (betas[-1].item() - betas[0].item()) * Bernoulli().log_normalizer(self._start)
+        normalizer = (betas[-1].item() - betas[0].item()) * (
+            Bernoulli().log_normalizer(self._start) + self._log_base
+        )
         return (torch.from_numpy(total).view(self._states.shape[:2]) + normalizer).flatten()
+
+
+def _layout(units: Units, size: int) -> tuple[int, int, Any]:
+    """Where the bits end, where the Gaussian units end, and the softmax groups."""
+    groups = [(0, size)] if isinstance(units, Multinomial) else one_hot_groups(units, size)
+    end = groups[0][0] if groups else size
+    reals = real_span(units, size)
+    return reals.start if reals else end, end, np.array(groups, np.int64).reshape(-1, 2)
 
 
 def chains_near(

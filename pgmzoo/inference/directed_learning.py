@@ -6,6 +6,7 @@ import torch
 from pyro import poutine
 from torch import Generator, Tensor
 
+from pgmzoo.core.scales import Scales
 from pgmzoo.core.sigmoid_net import SigmoidNet
 from pgmzoo.inference.adam import RowLoss
 from pgmzoo.inference.directed_exact import Enumeration
@@ -22,6 +23,15 @@ def trained_parameters(model: Program, guide: Program, rows: Tensor) -> list[Ten
     if not nodes:
         raise ValueError("there is nothing to train: every parameter is frozen")
     return list(dict.fromkeys(site["value"].unconstrained() for site in nodes.values()))
+
+
+def stretching(loss: RowLoss, scales: Scales) -> RowLoss:
+    """A loss of the visible units, as one of standardised columns whose scales it also trains."""
+
+    def stretched(rows: Tensor, places: Tensor) -> Tensor:
+        return (loss(scales.stretch(rows), places) - scales.log_jacobian(rows)).to(rows)
+
+    return stretched if scales.span else loss
 
 
 def log_prob(program: Program, rows: Tensor, hidden: dict[str, Tensor]) -> Tensor:

@@ -13,6 +13,7 @@ from torch.nn.functional import logsigmoid
 
 from pgmzoo.core.rows import chunks
 from pgmzoo.core.sigmoid_net import SigmoidNet
+from pgmzoo.core.units import Bernoulli, Gaussian, Spin, spans
 
 _STEPS = 150
 
@@ -20,14 +21,39 @@ _STEPS = 150
 def bound(net: SigmoidNet, x: Tensor, logits: Tensor, slopes: list[Tensor]) -> Tensor:
     """A lower bound on each row's log p(x); `slopes` are the ξ of each layer with parents."""
     hidden = list(net.split(logits).values())
+    known, x = ~x.isnan(), x.nan_to_num()
     means = [x, *(layer.sigmoid() for layer in hidden)]
     entropy = -(logits.sigmoid() * logsigmoid(logits) + (-logits).sigmoid() * logsigmoid(-logits))
     total = entropy.sum(1) + (means[-1] * net.biases[-1] + logsigmoid(-net.biases[-1])).sum(1)
     for level, slope in enumerate(slopes):
         low, high = (_log_mean_exp(net, level, hidden[level], t) for t in (-slope, 1 - slope))
         field = net.field(level, means[level + 1])
-        total = total + ((means[level] - slope) * field - low.logaddexp(high)).sum(1)
+        terms = (means[level] - slope) * field - low.logaddexp(high)
+        if level == 0:
+            terms = known * _visible_terms(net, x, hidden[0], field, slope, terms)
+            total = total + net.visible.log_base(x)
+        total = total + terms.sum(1)
     return total
+
+
+def _visible_terms(
+    net: SigmoidNet, x: Tensor, logits: Tensor, field: Tensor, slope: Tensor, of_bits: Tensor
+) -> Tensor:
+    """A Gaussian's term is exact. Other normalizers are bounded by Jensen's inequality."""
+    parts = []
+    for units, at in spans(net.visible, x.shape[1]):
+        if units == Bernoulli():
+            parts.append(of_bits[:, at])
+        elif units == Gaussian():
+            variance = logits.sigmoid() * (-logits).sigmoid() @ net.weights[0][:, at].square()
+            parts.append(x[:, at] * field[:, at] - units.terms(field[:, at])[1] - variance / 2)
+        elif units == Spin():  # 2 cosh z = exp(−z) (1 + exp(2 z))
+            low, high = (_log_mean_exp(net, 0, logits, 2 * t) for t in (-slope, 1 - slope))
+            parts.append((x + 1 - 2 * slope) * field - low.logaddexp(high))
+        else:
+            softened = _log_mean_exp(net, 0, logits, torch.ones_like(slope))[:, at]
+            parts.append(x[:, at] * (field[:, at] - softened + units.terms(softened)[0]))
+    return torch.cat(parts, dim=1)
 
 
 def _log_mean_exp(net: SigmoidNet, level: int, logits: Tensor, scale: Tensor) -> Tensor:

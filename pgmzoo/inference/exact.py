@@ -1,10 +1,12 @@
 """Exact inference: sum out the largest block of layers, and enumerate the rest.
 
-Where listed edges make a thin graph, elimination takes over if it is cheaper.
+Where listed edges make a thin graph, elimination takes over if it is cheaper, and where all units
+are Gaussian, a closed form.
 """
 
 import math
 from collections.abc import Iterator
+from types import ModuleType
 
 import torch
 from torch import Generator, Tensor
@@ -13,7 +15,7 @@ from torch.nn.functional import pad
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.randomness import uniform
 from pgmzoo.core.units import Bernoulli, Mixed
-from pgmzoo.inference import thin
+from pgmzoo.inference import gaussian, thin
 from pgmzoo.inference.gibbs import draw_independent
 
 # Work is counted as states × units summed out.
@@ -35,11 +37,15 @@ def _kept_units(energy: Energy) -> Mixed:
 
 
 def work(energy: Energy) -> float:
-    return _PER_ENTRY * thin.work(energy) if eliminates(energy) else _enumeration_work(energy)
+    other = shortcut(energy)
+    return _PER_ENTRY * other.work(energy) if other else _enumeration_work(energy)
 
 
-def eliminates(energy: Energy) -> bool:
-    return _PER_ENTRY * thin.work(energy) < _enumeration_work(energy)
+def shortcut(energy: Energy) -> ModuleType | None:
+    """The module that does better than enumeration, if one does."""
+    if gaussian.fits(energy):
+        return gaussian
+    return thin if _PER_ENTRY * thin.work(energy) < _enumeration_work(energy) else None
 
 
 def _enumeration_work(energy: Energy) -> float:
@@ -98,8 +104,8 @@ def scores(energy: Energy) -> Iterator[Tensor]:
 
 def log_partition(energy: Energy) -> Tensor:
     """log Z = log Σ exp(score)."""
-    if eliminates(energy):
-        return thin.log_partition(energy)
+    if other := shortcut(energy):
+        return other.log_partition(energy)
     return torch.stack([block.logsumexp(0) for block in scores(energy)]).logsumexp(0)
 
 
@@ -113,8 +119,8 @@ def weighted_states(energy: Energy) -> Iterator[tuple[State, Tensor]]:
 
 def means(energy: Energy) -> State:
     """Every unit's mean."""
-    if eliminates(energy):
-        return thin.means(energy)
+    if other := shortcut(energy):
+        return other.means(energy)
     total: State = {}
     for state, shares in weighted_states(energy.double()):
         total = {a: total.get(a, 0) + shares @ torch.atleast_2d(state[a]) for a in energy.units}
@@ -123,8 +129,8 @@ def means(energy: Energy) -> State:
 
 def sample(energy: Energy, count: int, generator: Generator) -> State:
     """Independent draws of every layer."""
-    if eliminates(energy):
-        return thin.sample(energy, count, generator)
+    if other := shortcut(energy):
+        return other.sample(energy, count, generator)
     codes = torch.zeros(count, dtype=torch.int64, device=generator.device)
     first, log_total = 0, torch.tensor(-math.inf, dtype=torch.float64, device=generator.device)
     for block in scores(energy):

@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy
-from pgmzoo.inference import clamped, exact
+from pgmzoo.inference import clamped, exact, lengths
 from pgmzoo.inference.contrastive import ContrastiveLearner, Gradient, Phase
 from pgmzoo.inference.gibbs import make_chains
 
@@ -16,6 +16,8 @@ CLAMPED_SWEEPS = 10
 
 def likelihood(energy: Energy, rows: Tensor) -> Tensor:
     """log p(x) of each row, exactly."""
+    if energy.counts_words:
+        return clamped.log_partitions(energy, rows) - lengths.log_partitions(energy, rows.sum(1))
     return clamped.log_partitions(energy, rows) - exact.log_partition(energy)
 
 
@@ -31,12 +33,15 @@ class DirectLearner(ContrastiveLearner):
 
     objective: Callable[[Energy, Tensor], Tensor]
 
-    def _explain(self, rows: Tensor, weights: Tensor) -> Phase:
+    def explain(self, rows: Tensor, weights: Tensor) -> Phase:
         # Only the centres see the hidden layers here, so rough means will do.
-        return Phase({"x": rows} | self.energy.means({"x": rows}), weights)
+        means = {
+            a: mean.expand(len(rows), -1) for a, mean in self.energy.means({"x": rows}).items()
+        }
+        return Phase({"x": rows} | means, weights)
 
     @torch.enable_grad()
-    def _gradient(self, data: Phase) -> Gradient:
+    def gradient(self, data: Phase) -> Gradient:
         biases = {a: bias.detach().requires_grad_() for a, bias in self.energy.biases.items()}
         weights = {pair: w.detach().requires_grad_() for pair, w in self.energy.weights.items()}
         live = replace(self.energy, biases=biases, weights=weights)
@@ -51,7 +56,7 @@ class TwoPhaseLearner(ContrastiveLearner):
 
     generator: Generator
 
-    def _explain(self, rows: Tensor, weights: Tensor) -> Phase:
+    def explain(self, rows: Tensor, weights: Tensor) -> Phase:
         posterior = self.energy.clamp({"x": rows}, scored=False)
         begun = {
             a: units.sample(posterior.field(a, self.centres), self.generator)

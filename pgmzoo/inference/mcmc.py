@@ -39,6 +39,8 @@ class GibbsKernel(MCMCKernel):
         # MCMC writes the sites in this list's order, and reads them back sorted.
         if hasattr(self, "save_params"):
             self.save_params: list[str] = sorted(self.save_params)
+        if self._model.columns.encodes or self._model.visible == "multinomial":
+            raise ValueError("GibbsKernel is for binary columns; use the model's gibbs for others")
         self._given = {} if x is None else {"x": self._model.columns.read(x)}
         if self._initial is None:
             drawn = {} if self._given else {"x": self._model.sample(1, seed=global_seed())}

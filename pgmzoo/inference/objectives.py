@@ -178,7 +178,7 @@ class NVIL(Objective):
         return value, surrogate.mean(0)
 
     def _centred(self, name: str, signal: Tensor, inputs: list[Tensor]) -> Tensor:
-        parts = [value.detach().reshape(*signal.shape, -1) for value in inputs]
+        parts = [value.detach().nan_to_num().reshape(*signal.shape, -1) for value in inputs]
         features = torch.cat([signal.new_zeros(*signal.shape, 1), *parts], dim=-1).to(signal)
         if name not in self._baselines:
             self._baselines[name] = Baseline(features.shape[-1], signal)

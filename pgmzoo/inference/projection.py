@@ -75,7 +75,7 @@ class SampledProjection(ContrastiveLearner):
 
     _updates: int = 0
 
-    def _explain(self, rows: Tensor, weights: Tensor) -> Phase:
+    def explain(self, rows: Tensor, weights: Tensor) -> Phase:
         if self._updates % SAMPLED_STEPS == 0:
             self._frozen = self.energy.copy()
         self._updates += 1

@@ -21,6 +21,9 @@ class RowChains(Protocol):
     def hidden(self) -> Tensor:
         """All hidden units side by side, shape (chains, rows, units)."""
 
+    def completed(self, drawn: bool) -> Tensor:
+        """The rows, with draws or else means given each chain for the missing entries."""
+
     def sweep(self, steps: int) -> Self: ...
 
     def anneal(self, betas: Tensor) -> Tensor:
@@ -37,7 +40,7 @@ class ClampedChains:
         self, energy: Energy, x: Tensor, means: State, count: int, generator: Generator
     ) -> None:
         self._shape, self._generator = (count, len(x)), generator
-        posterior = self._posterior = energy.clamp({"x": x.repeat(count, 1)})
+        posterior = self._posterior = energy.given(x.repeat(count, 1))
         self._start = {
             layer: units.field_for(means[layer], SOFTENING).repeat(count, 1)
             for layer, units in posterior.units.items()
@@ -45,12 +48,18 @@ class ClampedChains:
         self._log_start = sum(
             units.log_normalizer(self._start[a].double()) for a, units in posterior.units.items()
         )
-        fields = only(self._start, posterior.kept or posterior.units)
+        kept = posterior.visible_side if "x" in posterior.units else posterior.kept
+        fields = only(self._start, kept or posterior.units)
         self._begin(draw_independent(posterior, fields, count * len(x), generator))
 
     @property
     def hidden(self) -> Tensor:
-        return join(self._chains.state, self._posterior.units).unflatten(0, self._shape)
+        return join(self._chains.state, self._posterior.without(["x"])).unflatten(0, self._shape)
+
+    def completed(self, drawn: bool) -> Tensor:
+        posterior, state = self._posterior, self._chains.state
+        rows = state["x"] if drawn else posterior.units["x"].mean(posterior.field("x", state))
+        return rows.unflatten(0, self._shape)
 
     def sweep(self, steps: int) -> Self:
         self._chains.sweep(steps)
@@ -73,10 +82,16 @@ def warmed_up(chains: RowChains, sweeps: int) -> RowChains:
     return chains.sweep(sweeps)
 
 
-def posterior_draws(chains: RowChains, count: int) -> Tensor:
+def redraw(chains: RowChains, log_weights: Tensor, generator: Generator) -> None:
+    """Replace each row's chains by draws by their weights, shape (chains, rows)."""
+    shares = log_weights.T.softmax(1).to(generator.device)
+    chains.keep(torch.multinomial(shares, len(log_weights), True, generator=generator).T.cpu())
+
+
+def posterior_draws(chains: RowChains, count: int, kind: torch.dtype = torch.int8) -> Tensor:
     """Shape (chains, count, rows, hidden units), from chains that stand at their start."""
     width, *shape = warmed_up(chains, max(count // 2, 20)).hidden.shape
-    draws = torch.empty(width, count, *shape, dtype=torch.int8)
+    draws = torch.empty(width, count, *shape, dtype=kind)
     for draw in range(count):
         draws[:, draw] = chains.sweep(1).hidden
     return draws

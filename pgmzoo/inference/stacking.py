@@ -6,13 +6,15 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy
+from pgmzoo.inference.completion import complete
 from pgmzoo.inference.gibbs import draw_rest
 
 
 def lift(stack: list[Energy], rows: Tensor, generator: Generator) -> Tensor:
     """The top hidden layer, with each layer drawn given the one below."""
     for rbm in stack:
-        rows = draw_rest(rbm, {"x": rows.to(rbm.biases["x"])}, generator)["h1"]
+        rows = complete(rbm, rows.to(rbm.biases["x"]), generator)
+        rows = draw_rest(rbm, {"x": rows}, generator)["h1"]
     return rows
 
 

@@ -26,6 +26,7 @@ from pgmzoo.core.units import Bernoulli
 from pgmzoo.inference.orders import Around, eliminate
 
 MOST_ENTRIES = 2**28  # Of all tables together.
+_PIN = 1e5
 _OVERHEAD = 2**13  # What a unit costs apart from its table, in entries.
 _MOST_FOR_FILL = 2000  # Units; beyond this, counting each one's missing links takes too long.
 
@@ -51,13 +52,17 @@ def work(energy: Energy, rows: int = 1) -> float:
 
 def log_partition(energy: Energy) -> Tensor:
     """log Z, for each row if the biases have rows."""
-    model = as_bits(energy.double())
+    model = _pinned_bits(energy)
     return model.offset + sum(constant for _, _, constant in _sum_out(model))
 
 
 @torch.enable_grad()
 def means(energy: Energy) -> State:
-    biases = {a: bias.detach().double().requires_grad_() for a, bias in energy.biases.items()}
+    rows = () if (known := energy.pins(energy.units)) is None else known.shape[:-1]
+    biases = {
+        layer: (bias.detach().double() + bias.new_zeros(*rows, 1)).requires_grad_()
+        for layer, bias in energy.biases.items()
+    }
     log_z = log_partition(replace(energy.detached(), biases=biases)).sum()
     found = torch.autograd.grad(log_z, list(biases.values()), materialize_grads=True)
     return dict(zip(biases, found, strict=True))
@@ -65,7 +70,7 @@ def means(energy: Energy) -> State:
 
 def sample(energy: Energy, count: int, generator: Generator) -> State:
     """Independent draws of shape (count, ..., units), where the biases have shape (..., units)."""
-    model = as_bits(energy.double())
+    model = _pinned_bits(energy)
     shape, device = model.bias.shape[:-1], model.bias.device
     rows = torch.arange(shape.numel(), device=device)
     bits = model.bias.new_zeros(model.bias.shape[-1], count, len(rows))
@@ -75,6 +80,15 @@ def sample(energy: Energy, count: int, generator: Generator) -> State:
         bits[unit] = Bernoulli().sample(field.reshape(len(rows), -1)[rows, codes], generator)
     values = model.values(bits.permute(1, 2, 0).to(energy.parameters[0]))
     return energy.split(values.reshape(count, *shape, -1), list(energy.units))
+
+
+def _pinned_bits(energy: Energy) -> Pairwise:
+    """A known unit gets a bias that nothing can outweigh, and the offset takes it back."""
+    model = as_bits(energy.double())
+    if (known := energy.pins(energy.units)) is None:
+        return model
+    pull = known.double().sub(0.5).sign().nan_to_num() * _PIN
+    return model._replace(bias=model.bias + pull, offset=model.offset - pull.relu().sum(-1))
 
 
 def _sum_out(model: Pairwise) -> Iterator[tuple[Step, Tensor, Tensor | float]]:

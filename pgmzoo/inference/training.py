@@ -46,7 +46,8 @@ class Plan:
     schedule: Schedule
     decay: Callable[[int, float], float]  # From the updates made and the share of the run done.
     updates: float  # Infinite where time alone sets the length.
-    deadline: float  # On `time.monotonic`.
+    seconds: float  # From the first update on, as that may have had to wait for the compiler,
+    deadline: float  # but never past this, on `time.monotonic`.
     block: int  # The most updates between two looks at the clock and at the parameters.
     check_gap: int  # The fewest updates between checks.
     early_stopping: bool
@@ -156,7 +157,12 @@ def train(
             learner.learn(batches.take(count), batches.weights, rate, plan.decay(update, done))
             record["updates"] = update = update + count
             elapsed = time.monotonic() - began
-            done = max(update / plan.updates, elapsed / max(plan.deadline - began - reserve, 1e-9))
+            if update == count:
+                allowed = min(elapsed + plan.seconds, plan.deadline - began)
+                waited = elapsed if elapsed < allowed else 0.0
+            done = max(
+                update / plan.updates, (elapsed - waited) / max(allowed - waited - reserve, 1e-9)
+            )
             if not all(p.numel() == 0 or max(map(abs, p.aminmax())) < _LARGEST for p in live):
                 record["stopped"] = _diverged(update, rate)
                 break

@@ -74,21 +74,30 @@ def data_format(path: PathLike) -> str:
 
 
 def write_data(path: PathLike, rows: Data) -> None:
-    """Write binary rows in the format that the name asks for, gzipped if it ends in `.gz`."""
+    """Write rows in the format that the name asks for, gzipped if it ends in `.gz`."""
     from pgmzoo.io.tables import write_table
 
-    suffix, values = data_format(path), np.asarray(rows).astype(np.int8, order="C")
-    signed = bool((values < 0).any())
+    suffix = data_format(path)
     with replacing(path) as plain:
         zipped = str(path).lower().endswith(".gz")
         file = cast(IO[bytes], gzip.GzipFile("", "wb", 6, plain, mtime=0)) if zipped else plain
         if suffix == ".npy":
-            np.save(file, values if signed else values.view(np.uint8))
+            np.save(file, _smallest(rows))
         elif suffix == ".idx":
-            start = bytes([0, 0, 9 if signed else 8, 2]) + np.array(values.shape, ">u4").tobytes()
-            file.write(start + values.data)
+            values = _smallest(rows)
+            kind = {"u": 8, "i": 9, "f": 14}[values.dtype.kind]
+            file.write(bytes([0, 0, kind, 2]) + np.array(values.shape, ">u4").tobytes())
+            file.write(values.astype(_IDX_TYPES[kind]).tobytes())
         else:
             header = rows.columns if is_frame(rows) and suffix in (".csv", ".tsv") else None
-            write_table(file, values, header, _SEPARATORS[suffix])
+            write_table(file, rows, header, _SEPARATORS[suffix])
         if zipped:
             file.close()
+
+
+def _smallest(rows: Data) -> NDArray[Any]:
+    from pgmzoo.io.tables import as_digits
+
+    if (digits := as_digits(rows)) is None:
+        return as_tensor(rows, "a .npy or IDX file", precise=True).numpy()
+    return digits if (digits < 0).any() else digits.view(np.uint8)

@@ -13,6 +13,7 @@ _FAMILIES = {
     "dbn": ("dbn", "DBN"),
     "dbm": ("dbm", "DBM"),
     "boltzmann-machine": ("boltzmann", "BoltzmannMachine"),
+    "autoencoder": ("autoencoder", "DeepAutoencoder"),
     "hopfield": ("hopfield", "Hopfield"),
     "bayes-net": ("bayes_net", "BayesNet"),
 }
@@ -31,9 +32,14 @@ def load(path: PathLike, *, guide: Any = None) -> Any:
     if kind := _OUTSIDE.get(Path(path).suffix.lower()):
         parse = getattr(import_module(f"pgmzoo.io.{kind}"), f"parse_{kind}")
         try:
-            return parse(Path(path).read_text("utf-8-sig"))
+            # Only a BIF file has text that matters.
+            return parse(
+                Path(path).read_text("utf-8-sig", "strict" if kind == "bif" else "replace")
+            )
         except ValueError as error:
             raise ValueError(f"cannot read {path}: {error}") from None
+    if Path(path).suffix.lower() == ".gz" and Path(Path(path).stem).suffix.lower() in _OUTSIDE:
+        raise ValueError(f"{path} is compressed; unpack it first")
     tensors, description = read_tensors(path)
     family, config = description.get("family"), description.get("config")
     if not isinstance(family, str) or family not in _FAMILIES:

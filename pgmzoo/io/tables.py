@@ -52,6 +52,9 @@ def read_table(file: IO[bytes]) -> pd.DataFrame | NDArray[np.float32]:
     )
     with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
         values = np.concatenate([_numbers(part, layout) for part in parts])
+    if np.isnan(values[:, -1]).any():
+        text.seek(0)
+        _refuse_short_rows(text, layout)
     if layout.header is None:
         return values
     names = [
@@ -64,18 +67,45 @@ def read_table(file: IO[bytes]) -> pd.DataFrame | NDArray[np.float32]:
     return frame.iloc[:, np.delete(np.arange(len(names)), extra)] if extra else frame
 
 
-def write_table(
-    file: IO[bytes], values: NDArray[np.int8], header: Iterable[Any] | None, separator: str
-) -> None:
-    """Write rows of −1, 0 and 1. A name that a spreadsheet would run is marked as text."""
+def write_table(file: IO[bytes], rows: Any, header: Iterable[Any] | None, separator: str) -> None:
+    """A name or a category that a spreadsheet would run is marked as text."""
     if header is not None:
         line = io.StringIO()
-        names = [f"'{name}" if _FORMULA.match(str(name)) else name for name in header]
-        csv.writer(line, delimiter=separator).writerow(names)
+        csv.writer(line, delimiter=separator).writerow(map(_as_text, header))
         file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+    if (values := as_digits(rows)) is None:
+        frame: Any = pd.DataFrame(
+            rows if isinstance(rows, pd.DataFrame) else np.asarray(rows)
+        ).copy()
+        for place in np.flatnonzero([not pd.api.types.is_numeric_dtype(d) for d in frame.dtypes]):
+            frame.isetitem(int(place), frame.iloc[:, place].map(_as_text).array)
+        frame.to_csv(file, sep=separator, header=False, index=False, lineterminator="\n")
+        return
     characters = np.full((len(values), 2 * values.shape[1]), ord(separator), np.uint8)
     characters[:, ::2], characters[:, -1] = values + ord("0"), ord("\n")
     file.write(characters.tobytes().replace(b"/", b"-1"))  # "/" comes just before "0".
+
+
+def as_digits(rows: Any) -> NDArray[np.int8] | None:
+    """The rows, if all their values are −1, 0 or 1."""
+    values = np.asarray(rows)
+    if values.dtype.kind not in "biuf" or not np.isin(values, [-1, 0, 1]).all():
+        return None
+    return values.astype(np.int8, order="C")
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _refuse_short_rows(text: Iterable[str], layout: _Layout) -> None:
+    """pandas fills them up with NaN, which would pass a cut or shifted row off as incomplete."""
+    for n, line in islice(enumerate(text), layout.skipped, None):
+        count = len(line.split()) if layout.separator == " " else line.count(layout.separator) + 1
+        if count < layout.width and line.strip(' \t\n,;|"'):
+            raise ValueError(
+                f"line {n + 1} has {count} of the {layout.width} values of the other rows"
+            )
 
 
 def _find_layout(lines: list[str]) -> _Layout:

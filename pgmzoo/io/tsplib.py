@@ -43,6 +43,8 @@ def parse_tsplib(text: str) -> TravellingSalesman:
     text = text.upper()
     fields = dict(re.findall(r"^[ \t]*(\w+)[ \t]*:[ \t]*(\S+)", text, re.MULTILINE))
     check_choice("TYPE", fields.get("TYPE", "TSP"), ["TSP"])
+    if "FIXED_EDGES_SECTION" in text:
+        raise ValueError("it fixes some edges, which the net cannot do")
     if not fields.get("DIMENSION", "").isdecimal():
         raise ValueError("it gives no DIMENSION")
     size = check_count("DIMENSION", int(fields["DIMENSION"]), 3, MOST_CITIES)
@@ -55,8 +57,8 @@ def parse_tsplib(text: str) -> TravellingSalesman:
         distances[places[::-1]] = values
         distances[places] = values
     else:
-        points = _section(text, "NODE_COORD_SECTION", 3 * size).reshape(size, 3)[:, 1:]
-        distances = _METRICS[str(metric)](points)
+        nodes = _section(text, "NODE_COORD_SECTION", 3 * size).reshape(size, 3)
+        distances = _METRICS[str(metric)](nodes[nodes[:, 0].argsort(kind="stable"), 1:])
     np.fill_diagonal(distances, 0)
     return TravellingSalesman(distances)
 

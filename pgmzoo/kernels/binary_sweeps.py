@@ -32,7 +32,7 @@ from pgmzoo.kernels.lanes import (
     store,
 )
 from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against
-from pgmzoo.kernels.one_hot import correction, draw_groups
+from pgmzoo.kernels.one_hot import draw_groups, log_normalizer
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
 
@@ -52,6 +52,7 @@ class Side(NamedTuple):
     bits: Array  # (chains, words): the units' states
     seen: Array  # (chains, other side's words): the states that `drive` reflects
     groups: Array  # (groups, 2): where each group of one-hot units begins and ends
+    alone: Array  # (units,): 1 for a unit that is in no group, and otherwise 0
 
 
 class Run(NamedTuple):
@@ -75,7 +76,11 @@ def make_side(
     # With nothing seen yet, the first sum of each drive starts afresh.
     seen = np.zeros((chains, words_for(len(weight))), np.int64)
     drive, edges = empty_totals(chains, words), np.array(groups, np.int64).reshape(-1, 2)
-    return Side(cut_tiles(weight), padded_base, tilt, drive, bits, seen, edges)
+    alone = np.zeros(words * WIDTH + 1, np.float32)
+    alone[0], alone[units] = 1, -1
+    alone[edges[:, 0]] -= 1
+    alone[edges[:, 1]] += 1
+    return Side(cut_tiles(weight), padded_base, tilt, drive, bits, seen, edges, alone.cumsum()[:-1])
 
 
 @inlined
@@ -133,7 +138,8 @@ def draw(
 
 @inner
 def _draw_side(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
-    draw(side.base, side.drive, side.bits, chains, betas, key, time)
+    if not len(side.groups) or side.alone.any():
+        draw(side.base, side.drive, side.bits, chains, betas, key, time)
     if len(side.groups):
         draw_groups(side.groups, side.base, side.drive, side.bits, chains, betas, key, time)
 
@@ -161,13 +167,14 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
             for unit in range(first * WIDTH, min(first + WORDS_PER_LOG, words) * WIDTH, WIDTH):
                 start, slope = load(base, own + unit), load(drive, chain * drive.shape[1] + unit)
                 x, y = start + before * slope, start + after * slope
-                gains = gains + (larger(y, 0) - larger(x, 0))
-                ratios = ratios * ((1 + odds_against(y)) / (1 + odds_against(x)))
+                alone = load(summed.alone, unit)
+                gains = gains + alone * (larger(y, 0) - larger(x, 0))
+                ratios = ratios * ((1 + alone * odds_against(y)) / (1 + alone * odds_against(x)))
             total[chain] += lane_sum(gains) + log_product(ratios, spilled)
         if len(summed.groups):
             fields = base[chain % len(base)], drive[chain]
-            total[chain] += correction(summed.groups, *fields, after)
-            total[chain] -= correction(summed.groups, *fields, before)
+            total[chain] += log_normalizer(summed.groups, *fields, after)
+            total[chain] -= log_normalizer(summed.groups, *fields, before)
 
 
 @parallel

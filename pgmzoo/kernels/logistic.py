@@ -21,7 +21,7 @@ WORDS_PER_LOG = 15  # 15 × 64 factors between 1/2 and 2 cannot overflow a float
 
 
 @inlined
-def _exp(x: Lanes) -> Lanes:
+def exp_below_one(x: Lanes) -> Lanes:
     """exp(x) for x ≤ 0, to float32 precision, and no less than 2^−120."""
     power = larger(x * 1.4426950408889634, -120.0)
     whole = nearest_whole(power)
@@ -52,7 +52,7 @@ def logistic_noise(halves: Array, leading: int, trailing: int) -> Lanes:
 @inlined
 def odds_against(field: Lanes) -> Lanes:
     """exp(−|field|): the odds of a unit's less likely state."""
-    return _exp(magnitude(field) * -1)
+    return exp_below_one(magnitude(field) * -1)
 
 
 @inlined

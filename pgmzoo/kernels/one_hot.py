@@ -3,8 +3,35 @@
 import numpy as np
 
 from pgmzoo.kernels.compiler import Array, inner
-from pgmzoo.kernels.lanes import WIDTH
+from pgmzoo.kernels.lanes import WIDTH, load, magnitude, positive_bits, store
+from pgmzoo.kernels.logistic import exp_below_one
 from pgmzoo.kernels.philox import fill_random
+
+_MILD = np.float32(32)  # Fields within this of zero can share one shift without underflow.
+
+
+@inner
+def _find_odds(groups: Array, base: Array, drive: Array, beta: float, odds: Array) -> float:
+    """Fill `odds` with exp(field − its group's shift), and return the sum of the shifts."""
+    begin, end = groups[0, 0] // WIDTH * WIDTH, groups[-1, 1]
+    extreme = False
+    for unit in range(begin, end, WIDTH):
+        field = load(base, unit) + beta * load(drive, unit)
+        store(odds, unit, field - _MILD)
+        inside = -1 if unit + WIDTH <= end else (1 << end - unit) - 1
+        extreme |= (positive_bits(magnitude(field) - _MILD) & inside) != 0
+    shifts = float(_MILD) * len(groups)
+    for group in range(len(groups) if extreme else 0):
+        own = odds[groups[group, 0] : groups[group, 1]]
+        peak = own[0]
+        for level in range(len(own)):
+            peak = max(peak, own[level])
+        for level in range(len(own)):
+            own[level] -= peak
+        shifts += peak
+    for unit in range(begin, end, WIDTH):
+        store(odds, unit, exp_below_one(magnitude(load(odds, unit)) * -1))
+    return shifts
 
 
 @inner
@@ -19,36 +46,36 @@ def draw_groups(
     time: int,
 ) -> None:
     """Redraw each group by the softmax of its fields."""
-    pairs, odds = np.empty((2, (len(groups) + 1) // 2), np.uint64), np.empty(base.shape[1])
-    noise = pairs.ravel()
+    pairs = np.empty((2, (len(groups) + 1) // 2), np.uint64)
+    noise, odds, edges = pairs.ravel(), np.empty(base.shape[1], np.float32), np.empty(base.shape[1])
+    others = np.full(bits.shape[1], -1)
+    for group in range(len(groups)):
+        for unit in range(groups[group, 0], groups[group, 1]):
+            others[unit >> 6] &= ~(1 << (unit & 63))
     for chain in chains:
-        beta, row = betas[chain if len(betas) > 1 else 0], chain % len(base)
+        beta = betas[chain if len(betas) > 1 else 0]
         fill_random(pairs, key, 3 * base.shape[1], chain, time)  # Past the bits' own counters.
+        _find_odds(groups, base[chain % len(base)], drive[chain], beta, odds)
+        for word in range(len(others)):
+            bits[chain, word] &= others[word]
         for group in range(len(groups)):
-            first, end = groups[group, 0], groups[group, 1]
-            peak, total = -np.inf, 0.0
-            for unit in range(first, end):
-                odds[unit] = base[row, unit] + beta * drive[chain, unit]
-                peak = max(peak, odds[unit])
-                bits[chain, unit // WIDTH] &= ~(1 << unit % WIDTH)
-            for unit in range(first, end):
-                total += np.exp(odds[unit] - peak)
-                odds[unit] = total
+            first, levels, total = groups[group, 0], groups[group, 1] - groups[group, 0], 0.0
+            for level in range(levels):
+                total += odds[np.uint64(first + level)]
+                edges[level] = total
             point, unit = (noise[group] >> np.uint64(11)) * 2.0**-53 * total, first
-            while unit < end - 1 and odds[unit] <= point:
-                unit += 1
-            bits[chain, unit // WIDTH] |= 1 << unit % WIDTH
+            for level in range(levels - 1):
+                unit += edges[level] <= point
+            bits[chain, unit >> 6] |= 1 << (unit & 63)
 
 
 @inner
-def correction(groups: Array, base: Array, drive: Array, beta: float) -> float:
-    """The groups' log-normalizer, less what it would be if their units were independent."""
-    total = 0.0
+def log_normalizer(groups: Array, base: Array, drive: Array, beta: float) -> float:
+    odds = np.empty(len(base), np.float32)
+    total = _find_odds(groups, base, drive, beta, odds)
     for group in range(len(groups)):
-        together = -np.inf
+        together = 0.0
         for unit in range(groups[group, 0], groups[group, 1]):
-            field = base[unit] + np.float64(beta) * drive[unit]
-            together = np.logaddexp(together, field)
-            total -= np.logaddexp(0.0, field)
-        total += together
+            together += odds[np.uint64(unit)]
+        total += np.log(together)
     return total

@@ -6,9 +6,11 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Generator, Tensor
 
+from pgmzoo.core.checks import check_count
+from pgmzoo.core.columns import Columns
 from pgmzoo.core.files import PathLike, write_tensors
+from pgmzoo.core.kinds import columns_for
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Columns
 from pgmzoo.inference.training import History
 
 
@@ -37,6 +39,7 @@ class Model(torch.nn.Module):
             "columns": self.columns.names,
             "history": asdict(self.history),
             **self._additions(),
+            **({"table": learned} if (learned := self.columns.learned()) else {}),
         }
         self._check_finite()
         write_tensors(path, self.state_dict(), description)
@@ -44,8 +47,16 @@ class Model(torch.nn.Module):
     @classmethod
     def restore(cls, tensors: dict[str, Tensor], description: dict[str, Any]) -> Self:
         """The model that `save` described."""
+        config = description["config"]
+        if table := description.get("table"):
+            count = config.get("n_visible") or config["sizes"][0]
+            config = config | {
+                "visible": columns_for(
+                    check_count("its width", count, most=2**24), config["visible"], table
+                )
+            }
         with torch.device("meta"):  # A damaged description must not be able to claim memory.
-            model = cls(**description["config"])
+            model = cls(**config)
             model._rebuild(description)
         model.load_state_dict(tensors, assign=True)
         model._check_finite()
@@ -54,6 +65,9 @@ class Model(torch.nn.Module):
         model.columns = replace(model.columns, names=names)
         model.history = History(**description["history"])
         return model
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.extra_repr()})"
 
     def _config(self) -> dict[str, Any]:
         """The constructor's arguments."""

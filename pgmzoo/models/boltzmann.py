@@ -12,18 +12,19 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
+from pgmzoo.core.columns import Columns
 from pgmzoo.core.couplings import MOST_EDGES, MOST_UNITS, all_pairs, read_couplings, read_pairs
 from pgmzoo.core.energy import Energy, Pair, join
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.graphs import Graph
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Columns, Data, as_tensor, chunks
-from pgmzoo.core.units import LOW_VALUES, UNITS, units_named
+from pgmzoo.core.rows import Data, as_tensor, check_aligned, chunks
+from pgmzoo.core.units import UNITS
 from pgmzoo.evaluation import likelihood, unit_means
 from pgmzoo.geometry import edges as confident
 from pgmzoo.inference import annealing
 from pgmzoo.inference.training import Schedule
-from pgmzoo.models import defaults, energy_fitting
+from pgmzoo.models import energy_fitting
 from pgmzoo.models.machine import Machine
 from pgmzoo.models.options import Options
 
@@ -74,9 +75,9 @@ class BoltzmannMachine(Machine):
     ) -> None:
         n_visible = check_count("n_visible", n_visible, most=MOST_UNITS)
         n_hidden = check_count("n_hidden", n_hidden, 0, MOST_UNITS - n_visible)
-        super().__init__({"x": n_visible, "h1": n_hidden}, anchored=["x", "h1"])
-        self.n_hidden, self.units, self.offset = n_hidden, units, 0.0
-        self.columns = Columns(n_visible, low=LOW_VALUES[units_named(units, UNITS)])
+        check_choice("units", units, ["bernoulli", "spin"])
+        super().__init__({"x": n_visible, "h1": n_hidden}, ["x", "h1"], units)
+        self.n_hidden, self.units, self.hidden, self.offset = n_hidden, units, units, 0.0
         size = n_visible + n_hidden
         pairs = all_pairs(size) if edges is None else read_pairs(edges, size)
         blocks, places = np.divmod(np.unique(self._ranks(pairs)), size**2)
@@ -105,6 +106,7 @@ class BoltzmannMachine(Machine):
         """
         size, pairs, weights = read_couplings(weight)
         n_visible = size if n_visible is None else check_count("n_visible", n_visible, most=size)
+        check_aligned(weight, bias, "bias")
         biases = as_tensor(bias, "bias").squeeze()
         if biases.shape not in [(), (size,)]:
             raise ValueError(f"bias has shape {tuple(biases.shape)}, but weight has {size} units")
@@ -247,10 +249,9 @@ class BoltzmannMachine(Machine):
         )
         chosen.check_fits(self.energy(), batch_size)
         train, held = self._training_data(data, valid, weights, early_stopping)
-        if self._untrained():
-            biases, units = self.energy().biases, UNITS[self.units]
-            biases["x"].copy_(units.field_for(train.mean(generator), train.size))
-            biases["h1"].fill_(defaults.hidden_bias(self.n_hidden) / (1 - self.columns.low))
+        if method == "pseudo-likelihood" and train.incomplete:
+            raise ValueError('the pseudo-likelihood needs complete rows; use method="pcd"')
+        self._begin(train, generator)
         self._fit_energy(train, held, chosen, options, generator, self.history)
         return self
 
@@ -300,7 +301,9 @@ class BoltzmannMachine(Machine):
         """
         n, steps = self._drawable(n), check_count("steps", steps, most=10**8)
         energy = self.energy()
-        hot, cold = temperatures or annealing.temperatures(energy)
+        if temperatures is not None and np.shape(temperatures) != (2,):
+            raise ValueError("temperatures must be a pair: the first and the last")
+        hot, cold = annealing.temperatures(energy) if temperatures is None else temperatures
         hot, cold = check_number("a temperature", hot), check_number("a temperature", cold)
         ended = annealing.anneal(energy, n, steps, hot, cold, self._generator(seed))
         states = join(ended, self.layers)
@@ -317,6 +320,12 @@ class BoltzmannMachine(Machine):
     def extra_repr(self) -> str:
         sizes = f"n_visible={self.n_visible}, n_hidden={self.n_hidden}"
         return f"{sizes}, {len(self.edges):,} edges, units={self.units!r}"
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        theirs = state.get(f"{prefix}edges", self.edges)
+        if not self.edges.is_meta and not torch.equal(theirs.cpu(), self.edges.cpu()):
+            raise ValueError("these parameters belong to a machine with other edges")
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def _ranks(self, pairs: Any) -> Any:
         """Numbers that sort edges into `_BLOCKS`, and then as in a matrix."""

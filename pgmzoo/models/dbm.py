@@ -25,7 +25,7 @@ from pgmzoo.models.layered import stacked_layers
 from pgmzoo.models.machine import Machine
 from pgmzoo.models.options import Options
 from pgmzoo.models.predictor import Predictor
-from pgmzoo.models.rbm import RBM
+from pgmzoo.models.rbm import rbm_under
 
 _PRETRAINING_SHARES = {"bottom": 0.3, "2009": 0.15, "2012": 0.15, "naive": 0.15}  # Of a time limit.
 
@@ -37,6 +37,7 @@ class DBM(FineTunable, Machine):
 
     Args:
         sizes: The layers' sizes, from the visible one up.
+        visible: The columns' kind, as for `RBM`.
 
     Attributes:
         weights: `weights[l]`, shape (sizes[l], sizes[l + 1]).
@@ -53,10 +54,10 @@ class DBM(FineTunable, Machine):
 
     family = "dbm"
 
-    def __init__(self, sizes: Sequence[int]) -> None:
+    def __init__(self, sizes: Sequence[int], visible: Any = "bernoulli") -> None:
         layers = stacked_layers(sizes)
-        super().__init__(layers, anchored=list(layers))
-        self.sizes, generator = list(layers.values()), make_generator(0)
+        super().__init__(layers, list(layers), visible)
+        generator = make_generator(0)
         self.weights = nn.ParameterList(
             defaults.initial_weight(a, b, generator) for a, b in pairwise(self.sizes)
         )
@@ -89,7 +90,7 @@ class DBM(FineTunable, Machine):
         valid: Data | Literal[False] = None,
         weights: Data = None,
         method: str | None = "pcd",
-        pretraining: str | None = "bottom",
+        pretraining: str | None = "2009",
         k: int | None = None,
         epochs: float | None = None,
         batch_size: int | None = None,
@@ -114,11 +115,10 @@ class DBM(FineTunable, Machine):
             method: How joint training finds the model's statistics: "pcd", "pt", "cd" or "exact".
                 The data's come from mean field, or from enumeration under "exact". None stops
                 after the pretraining.
-            pretraining: "bottom" trains the first layer as an RBM, whose likelihood the machine
-                keeps while its upper weights are small. "2009" stacks RBMs with doubled input at
-                the two ends and halved weights between. "2012" is the variant for two or three
-                hidden layers. "naive" stacks plain RBMs, which counts evidence twice. None begins
-                with small random weights.
+            pretraining: "2009" stacks RBMs with doubled input at the two ends and halved weights
+                between. "2012" is the variant for two or three hidden layers. "naive" stacks plain
+                RBMs, which counts evidence twice. "bottom" trains only the first layer, as an RBM,
+                and None nothing: the upper layers may then stay almost unused.
         """
         options = Options(
             epochs,
@@ -134,7 +134,6 @@ class DBM(FineTunable, Machine):
         chosen = energy_fitting.Method(
             "pcd" if method is None else method, k, chains, centered, sparsity_target, sparsity_cost
         )
-        chosen.check_fits(self.energy(), batch_size)
         generator, recipe = self._generator(seed), None
         if pretraining is not None:
             check_choice("pretraining", str(pretraining), _PRETRAINING_SHARES)
@@ -144,9 +143,10 @@ class DBM(FineTunable, Machine):
                 "method=None only pretrains, so it needs a new model and a pretraining"
             )
         train, held = self._training_data(data, valid, weights, early_stopping)
+        chosen.check_fits(self.energy(), batch_size)
         if recipe and self._untrained() and (len(self.weights) > 1 or method is None):
-            stage = options.stage(1 if method is None else _PRETRAINING_SHARES[str(pretraining)])
-            self._pretrain(train, held, recipe, chosen, stage, generator)
+            share = 1 if method is None else _PRETRAINING_SHARES[str(pretraining)]
+            self._pretrain(train, held, recipe, chosen, options, share, generator)
         if method is not None:
             self._begin(train, generator)
             # Mean field bears smaller steps than an RBM, and a good start needs smaller ones still.
@@ -156,11 +156,11 @@ class DBM(FineTunable, Machine):
         return self
 
     def __repr__(self) -> str:
-        return f"DBM(sizes={self.sizes})"
+        return self._stack_repr()
 
     def _bare_energy(self) -> Energy:
         return Energy(
-            dict.fromkeys(self.layers, Bernoulli()),
+            dict.fromkeys(self.layers, Bernoulli()) | {"x": self.columns.units},
             dict(zip(self.layers, self.biases, strict=True)),
             dict(zip(pairwise(self.layers), self.weights, strict=True)),
         )
@@ -172,11 +172,12 @@ class DBM(FineTunable, Machine):
         recipe: list[stacking.Copies],
         method: energy_fitting.Method,
         options: Options,
+        share: float,
         generator: Generator,
     ) -> None:
-        rbms = [RBM(*pair).to(self.biases[0]) for pair in pairwise(self.sizes[: len(recipe) + 1])]
+        rbms = [rbm_under(self, level) for level in range(len(recipe))]
         stack = [rbm.energy() for rbm in rbms]
-        costs = [math.sqrt(energy.connections) for energy in stack]
+        stages = options.stages([math.sqrt(energy.connections) for energy in stack], share)
         for level, (rbm, (up, down, _)) in enumerate(zip(rbms, recipe, strict=True)):
             lift = partial(stacking.lift, stack[:level]) if level else None
             name = method.name if up == down else "cd"
@@ -184,7 +185,7 @@ class DBM(FineTunable, Machine):
                 replace(data, lift=lift),
                 valid and replace(valid, lift=lift),
                 replace(method, name=name, stage=f"h{level + 1}", downward=down / up),
-                options.stage(costs[level] / sum(costs[level:])),
+                next(stages),
                 generator,
                 self.history,
             )
@@ -196,21 +197,14 @@ class DBM(FineTunable, Machine):
         drawn = dict(zip(self.layers, states, strict=False))
         self._set_anchors(drawn | draw_rest(self.energy(), drawn, generator))
 
-    def _begin(self, data: Sample, generator: Generator) -> None:
-        """Without pretraining, start near the best independent columns."""
-        if self._untrained():
-            visible, *hidden = self.energy().biases.values()
-            visible.copy_(Bernoulli().field_for(data.mean(generator), data.size))
-            for bias in hidden:
-                bias.fill_(defaults.hidden_bias(len(bias)))
-
     def _new_predictor(self, outputs: int) -> Predictor:
-        weights, biases = ([p.detach() for p in part] for part in (self.weights, self.biases))
-        layers = list(zip(weights, biases[1:], strict=True))
+        energy = self._bare_energy() if self.biases[0].is_meta else self.energy()
+        biases = list(energy.detached().biases.values())
+        layers = list(zip(energy.detached().weights.values(), biases[1:], strict=True))
         predictor = Predictor(layers, outputs, feedback=True)
         if len(layers) > 1:
             predictor.resting.copy_(self.anchors[:, sum(self.sizes[:2]) :].float().mean(0))
         return predictor
 
     def _config(self) -> dict[str, Any]:
-        return {"sizes": self.sizes}
+        return self._stack_config()

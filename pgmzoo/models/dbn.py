@@ -8,19 +8,22 @@ from typing import Any, Literal, Self
 
 import torch
 from torch import Generator, Tensor, nn
+from torch.nn.functional import one_hot
 
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.labels import UNKNOWN, Classes
+from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Data, chunks
+from pgmzoo.core.rows import Data, check_aligned, chunks
 from pgmzoo.core.sigmoid_net import SigmoidNet
 from pgmzoo.core.sites import Bits
 from pgmzoo.core.units import Bernoulli
-from pgmzoo.evaluation import sampling
+from pgmzoo.evaluation import marginal, sampling
 from pgmzoo.inference import directed_exact
 from pgmzoo.inference.particles import Program
+from pgmzoo.inference.row_chains import RowChains
 from pgmzoo.inference.training import Schedule
 from pgmzoo.inference.up_down import ContrastivePrior
 from pgmzoo.models import dbn_fitting, priors
@@ -28,7 +31,7 @@ from pgmzoo.models.directed import DirectedModel, Effort
 from pgmzoo.models.fine_tuning import FineTunable
 from pgmzoo.models.options import Options
 from pgmzoo.models.predictor import Predictor
-from pgmzoo.models.rbm import RBM, stacked_sizes
+from pgmzoo.models.rbm import RBM, rbm_under, stacked_sizes
 from pgmzoo.models.recognition import Perceptron, Recognition, initial_weight
 from pgmzoo.models.top_rbm import TopRBM
 
@@ -40,7 +43,7 @@ class DBN(FineTunable, DirectedModel):
 
     Args:
         sizes: The layers' sizes, from the visible one up.
-        name, weight_prior: As for `SBN`. The prior is on the directed weights.
+        visible, name, weight_prior: As for `SBN`. The prior is on the directed weights.
 
     Attributes:
         weights: `weights[l]`, shape (sizes[l + 1], sizes[l]), leads down to directed layer l.
@@ -58,8 +61,19 @@ class DBN(FineTunable, DirectedModel):
 
     family = "dbn"
 
-    def __init__(self, sizes: Sequence[int], *, name: str = "", weight_prior: Any = None) -> None:
-        super().__init__(sizes, name, weight_prior)
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        visible: Any = "bernoulli",
+        *,
+        name: str = "",
+        weight_prior: Any = None,
+    ) -> None:
+        super().__init__(sizes, visible, name, weight_prior)
+        if len(self.layers) == 2 and self.visible != "bernoulli":
+            raise ValueError(
+                "a DBN with one hidden layer is an RBM; use RBM for other visible units"
+            )
         generator, (*lower, top) = make_generator(0), self.sizes
         self.weights = nn.ParameterList(initial_weight(b, a, generator) for a, b in pairwise(lower))
         self.biases = nn.ParameterList(torch.zeros(size) for size in lower[:-1])
@@ -70,11 +84,11 @@ class DBN(FineTunable, DirectedModel):
     @classmethod
     def from_rbms(cls, rbms: Sequence[RBM], *, name: str = "") -> Self:
         """A net with copies of these RBMs' parameters, from the bottom up. The last is its top."""
-        dbn = cls(stacked_sizes(rbms), name=name).to(rbms[0].weight)
+        dbn = cls(stacked_sizes(rbms), rbms[0].columns, name=name).to(rbms[0].weight)
+        dbn.scales.load_state_dict(rbms[0].scales.state_dict())
         for level, rbm in enumerate(rbms[:-1]):
             dbn._tie(level, rbm)
         dbn.top.load_state_dict(rbms[-1].state_dict())
-        dbn.columns = rbms[0].columns
         return dbn
 
     @property
@@ -91,6 +105,7 @@ class DBN(FineTunable, DirectedModel):
             [weight.detach() for weight in weights],
             [bias.detach() for bias in [*biases, self.top.hidden_bias]],
             lambda states: energy.score({"h1": states}),
+            self.columns.units,
         )
 
     def fit(
@@ -143,22 +158,26 @@ class DBN(FineTunable, DirectedModel):
             progress,
         )
         chosen = dbn_fitting.Method(method, k, chains, particles, start, tuning_rate)
-        generator, classes, top = self._generator(seed), self._labels, self.top
+        generator, classes = self._generator(seed), self._labels
+        check_aligned(data, labels, "labels")
         if labels is not None and classes is None:
             classes = Classes.of(labels, "labels")
-            top = top.with_labels(len(classes))
-        with torch.device("meta"):
-            lower = [RBM(*pair) for pair in pairwise(self.sizes[:-1])]
-        for rbm in [*lower, top]:
-            chosen.for_rbm("").check_fits(rbm._bare_energy())
         beside = None
         if classes is not None:
-            rows = len(self.columns.read(data, grey=True))
-            unknown = torch.full((rows,), UNKNOWN)
-            beside = top.one_hot(
-                unknown if labels is None else classes.encode(labels, rows, "labels")
+            count = data.shape[0] if hasattr(data, "shape") else len(data)
+            codes = (
+                torch.full((count,), UNKNOWN)
+                if labels is None
+                else classes.encode(labels, count, "labels")
             )
+            beside = one_hot(codes + 1, len(classes) + 1)[:, 1:].float()
         train, held = self._training_data(data, valid, weights, early_stopping, beside)
+        if classes and len(self.sizes) == 2 and train.incomplete:
+            raise ValueError("label units beside missing entries need two hidden layers or more")
+        top = self.top if classes is self._labels else self.top.with_labels(len(classes or ()))
+        if method == "exact":
+            for rbm in [*(rbm_under(self, level) for level in range(len(self.weights))), top]:
+                chosen.for_rbm("").check_fits(rbm.energy())
         self.top, self._labels = top, classes
         dbn_fitting.fit_dbn(self, train, held, chosen, options, generator)
         return self
@@ -179,7 +198,7 @@ class DBN(FineTunable, DirectedModel):
         log_partition: Estimate | None = None,
         seed: int | None = None,
     ) -> Estimate:
-        """The mean log p(x) of binary rows, shape (rows, n_visible), with any labels summed out.
+        """The mean log p(x) of rows, with missing entries and any labels summed out.
 
         Args:
             method: As for `SBN`: "exact", the lower bounds "elbo" and "importance", or "ais", which
@@ -195,32 +214,45 @@ class DBN(FineTunable, DirectedModel):
         check_choice("method", method, ["auto", "exact", "elbo", "importance", "ais"])
         if method == "ais" and len(self.sizes) > 2:
             self._refuse_labels('method="ais"; use "importance"')
-        rows, generator = self.columns.read(x), self._generator(None if seed is None else ~seed)
+        rows, generator = self._read(x), self._generator(None if seed is None else ~seed)
+        if len(self.sizes) == 2 and has_gaps(rows):
+            self._refuse_labels("likelihood for missing entries, unless it has two hidden layers")
+            method = "auto" if method == "importance" else method
+            options = {"chains": chains, "steps": steps, "budget": budget, "seed": seed}
+            return self.top.log_likelihood(rows, method, log_partition=log_partition, **options)
         if particles is None and method in ("auto", "importance"):
             cost = len(rows) * self.net().connections * (1 + self.top.n_labels / 8)
             particles = int(max(100, min(1000, _PARTICLE_WORK / cost)))
         Effort(particles, chains, steps, budget)
         if method == "exact" and len(self.sizes) > 2:
             directed_exact.check_within(self._lower_net(), directed_exact.LIMIT, 'method="auto"')
-        log_z = self.top._log_z(log_partition, method, chains, steps, budget, seed)
-        return self._unnormalised(rows, method, particles, budget, generator).less(log_z)
+        log_z = self.top._log_z(log_partition, rows, method, chains, steps, budget, seed)
+        found = self._unnormalised(rows, method, particles, budget, generator)
+        return self._in_own_units(found.less(log_z), rows)
 
     def sample(
         self,
         n: int,
         *,
         label: Any = None,
+        given: Data = None,
+        lengths: Data = None,
         method: str = "auto",
         budget: int | None = None,
         seed: int | None = None,
     ) -> Any:
         """`n` rows, shape (n, n_visible), of the class `label` if one is given.
 
-        The top RBM is sampled as in `RBM.sample`, and each layer below given the one above.
+        The top RBM is sampled as in `RBM.sample`, whose options these are, and each layer below
+        given the one above.
         """
         n, generator, top = self._drawable(n), self._generator(seed), self.top
         budget = None if budget is None else check_count("budget", budget)
-        energy, anchors = top.energy(), top._anchors()
+        if given is not None:
+            if label is not None:
+                raise ValueError("give either label or given, not both")
+            return self._sample_given(n, given, generator)
+        energy, anchors, totals = top.energy(), top._anchors(), self._lengths(n, lengths)
         if label is not None:
             if self._labels is None:
                 raise ValueError("this net has no label units; fit(labels=) adds them")
@@ -230,15 +262,30 @@ class DBN(FineTunable, DirectedModel):
         below = sampling.sample(energy, n, anchors, generator, method, budget)["x"][
             :, : top.n_below
         ]
-        return self.columns.wrap(self._lower_net().descend(below, generator))
+        return self._written(self._lower_net().descend(below, generator, totals))
 
     def __repr__(self) -> str:
-        return f"DBN(sizes={self.sizes})"
+        return self._stack_repr()
+
+    def _untrained(self) -> bool:
+        return self.top._untrained() and not any(bias.any() for bias in self.biases)
+
+    def _arguments(self) -> dict[str, Any]:
+        return self._stack_config() | {"name": self.name, "weight_prior": self.weight_prior}
+
+    def _usual_field(self) -> Tensor:
+        return self.net().biases[0]
+
+    def _chains(self, generator: Generator, rows: Tensor, count: int) -> RowChains:
+        self._refuse_labels("Gibbs chains, which this needs")
+        if len(self.sizes) == 2:
+            return marginal.chains_for(self.top.energy(), {}, generator, rows, count)
+        return super()._chains(generator, rows, count)
 
     def _lower_net(self) -> SigmoidNet:
         """The layers below the top one, which is summed out."""
         net = self.net()
-        return SigmoidNet(net.weights[:-1], net.biases[:-1], self.top.score_below)
+        return SigmoidNet(net.weights[:-1], net.biases[:-1], self.top.score_below, net.visible)
 
     def _below_top(
         self, labels: Tensor | None = None, wander: Callable[[Tensor], Tensor] | None = None
@@ -289,14 +336,15 @@ class DBN(FineTunable, DirectedModel):
         visible_bias, hidden_bias, weight = rbm.energy().parameters
         self.weights[level].detach().copy_(weight.T)
         self.biases[level].detach().copy_(visible_bias)
-        usual = (rbm._anchors() or {"x": visible_bias.sigmoid().unsqueeze(0)})["x"].mean(0)
+        usual = (rbm._anchors() or {"x": rbm.columns.units.mean(visible_bias)[None]})["x"].mean(0)
         self._perceptron(level).assign(weight, hidden_bias, usual)
 
     def _recognition_rbm(self, level: int) -> Energy:
         """An RBM whose hidden layer has the guide's conditional."""
         weight, bias = self._perceptron(level).first_layer()
         biases = {"x": self.biases[level].detach(), "h1": bias}
-        return Energy(dict.fromkeys(biases, Bernoulli()), biases, {("x", "h1"): weight})
+        units = {"x": Bernoulli() if level else self.columns.units, "h1": Bernoulli()}
+        return Energy(units, biases, {("x", "h1"): weight})
 
     def _perceptron(self, level: int) -> Perceptron:
         layer = self.recognition.layers[level]
@@ -328,7 +376,7 @@ class DBN(FineTunable, DirectedModel):
 
     def _config(self) -> dict[str, Any]:
         prior = priors.describe(self.weight_prior)
-        return {"sizes": self.sizes, "name": self.name, "weight_prior": prior}
+        return self._stack_config() | {"name": self.name, "weight_prior": prior}
 
     def _additions(self) -> dict[str, Any]:
         return super()._additions() | {"labels": self._labels and asdict(self._labels)}

@@ -6,6 +6,7 @@ Rows carry their one-hot labels beside them, if the net has label units.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -24,13 +25,13 @@ from pgmzoo.inference import objectives, stacking
 from pgmzoo.inference.adam import AdamLearner
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
-from pgmzoo.inference.directed_learning import trained_parameters
+from pgmzoo.inference.directed_learning import stretching, trained_parameters
 from pgmzoo.inference.gibbs import make_chains
 from pgmzoo.inference.training import train
 from pgmzoo.inference.up_down import UpDownLearner, weighted_draw
 from pgmzoo.models import defaults, energy_fitting
 from pgmzoo.models.options import Options
-from pgmzoo.models.rbm import RBM
+from pgmzoo.models.rbm import RBM, rbm_under
 
 if TYPE_CHECKING:
     from pgmzoo.models.dbn import DBN
@@ -83,8 +84,10 @@ def fit_dbn(
 ) -> None:
     tunes = method.tunes and len(dbn.sizes) > 2
     if dbn.top._untrained():
-        pretraining = options.stage(1 - _TUNING_SHARE * tunes)
-        _pretrain(dbn, data, valid, method, pretraining, generator)
+        costs = [math.sqrt(a * b) for a, b in pairwise(dbn.sizes)]
+        _pretrain(
+            dbn, data, valid, method, options.stages(costs, 1 - _TUNING_SHARE * tunes), generator
+        )
     elif not tunes:
         _train_top(dbn, data, valid, method, options, generator)
     if tunes:
@@ -96,17 +99,19 @@ def _pretrain(
     data: Sample,
     valid: Sample | None,
     method: Method,
-    options: Options,
+    stages: Iterator[Options],
     generator: Generator,
 ) -> None:
-    costs = [math.sqrt(a * b) for a, b in pairwise(dbn.sizes)]
     below: RBM | None = None
-    for level, (visible, hidden) in enumerate(pairwise(dbn.sizes)):
-        last = level == len(costs) - 1
-        rbm = dbn.top if last else RBM(visible, hidden).to(dbn.top.weight)
-        if below is not None and method.start == "transpose" and hidden >= below.n_visible:
+    for level, (hidden, stage) in enumerate(zip(dbn.sizes[1:], stages, strict=True)):
+        last = level == len(dbn.weights)
+        if not last and dbn.biases[level].any():  # It came trained, through `from_rbms`.
+            below = None
+            continue
+        rbm = dbn.top if last else rbm_under(dbn, level)
+        binary = below is not None and below.visible == "bernoulli"
+        if below and binary and method.start == "transpose" and hidden >= below.n_visible:
             _turn_over(below, rbm)
-        stage = options.stage(costs[level] / sum(costs[level:]))
         if last:
             _train_top(dbn, data, valid, method, stage, generator)
             return
@@ -131,13 +136,13 @@ def _turn_over(below: RBM, above: RBM) -> None:
 
 def _seen_at(dbn: DBN, level: int, rows: Sample, labelled: bool = False) -> Sample:
     """The rows as states of a layer, drawn by the guide; if `labelled`, with their labels."""
-    if level == 0 and (labelled or rows.rows.shape[1] == dbn.n_visible):
-        return rows
+    if level == 0:
+        return rows if labelled else replace(rows, rows=rows.rows[:, : dbn.sizes[0]])
     stack = [dbn._recognition_rbm(lower) for lower in range(level)]
 
     def lift(batch: Tensor, generator: Generator) -> Tensor:
-        states = stacking.lift(stack, batch[:, : dbn.n_visible], generator)
-        labels = batch[:, dbn.n_visible :].to(states)
+        states = stacking.lift(stack, batch[:, : dbn.sizes[0]], generator)
+        labels = batch[:, dbn.sizes[0] :].to(states)
         return torch.cat([states, labels], dim=1) if labelled and labels.numel() else states
 
     return replace(rows, lift=lift)
@@ -181,13 +186,13 @@ def _fine_tune(
         energy_fitting.Target(top.energy(), {}, top._validation_scores),
         _for_top(dbn, data),
     )
-    batches = Batches(data, batch, target.energy.biases["x"], generator)
+    batches = Batches(replace(data, stretch=None), batch, target.energy.biases["x"], generator)
     learner, drawn, sweeps, settings = energy_fitting.prepare(
         target, seen, method.for_rbm("fine-tuning"), batch, generator
     )
     kind = _OBJECTIVES[method.name]
     objective = kind(method.particles) if method.particles else kind()
-    rows = data.draw(1000, generator).to(top.weight)[:, : dbn.n_visible]
+    rows = _seen_at(dbn, 0, data).draw(1000, generator).to(top.weight)
     stopping = options.early_stopping and valid is not None
     plan = replace(options, learning_rate=method.tuning_rate).plan(
         batches,
@@ -202,7 +207,7 @@ def _fine_tune(
     wander = partial(_wander, dbn, target.energy, method.k or 5, generator)
 
     def loss(batch: Tensor, _: Tensor) -> Tensor:
-        x, labels = batch[:, : dbn.n_visible].contiguous(), batch[:, dbn.n_visible :]
+        x, labels = batch[:, : dbn.sizes[0]].contiguous(), batch[:, dbn.sizes[0] :].detach()
         programs = dbn._below_top(labels, partial(wander, labels))
         losses, awake = objective.explain(*programs, x)
         state = weighted_draw(awake, dbn.hidden_sites[-2], generator)
@@ -212,7 +217,11 @@ def _fine_tune(
     with seeded(generator), pyro.validation_enabled(False):
         parameters = trained_parameters(*dbn._below_top(), rows[:2])
         directed = AdamLearner(
-            loss, lambda: -dbn.log_prior() / data.size, parameters, list(dbn.weights), batches
+            stretching(loss, dbn.scales),
+            lambda: -dbn.log_prior() / data.size,
+            parameters,
+            list(dbn.weights),
+            batches,
         )
         top_rate = _TOP_CAUTION * (options.learning_rate or defaults.rate(drawn["x"]))
         both = UpDownLearner(directed, fastest(learner), arrivals, top_rate / plan.rate)
@@ -238,4 +247,6 @@ def _wander(
 def _bound(dbn: DBN, seed: int, rows: Tensor) -> Estimate:
     """Of the rows alone, with the same particles at every check."""
     generator = make_generator(seed, dbn.top.weight.device)
-    return dbn._unnormalised(rows[:, : dbn.n_visible], "auto", _SCORING_PARTICLES, None, generator)
+    rows = dbn._stretched(rows[:, : dbn.sizes[0]])
+    found = dbn._unnormalised(rows, "auto", _SCORING_PARTICLES, None, generator)
+    return dbn._in_own_units(found, rows, standardised=True)

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.graphs import times
-from pgmzoo.core.units import Spin
+from pgmzoo.core.pairwise import low_value
 from pgmzoo.inference import exact
 from pgmzoo.inference.batches import FEWEST_TO_SPLIT
 
@@ -33,11 +33,13 @@ def hidden_bias(units: int) -> float:
 def sweeps(energy: Energy, method: str) -> int:
     if method == "pt":
         return 2
-    return 10 if energy.connections <= 100_000 else 5
+    return 10 if energy.connections <= 100_000 and energy.discrete else 5
 
 
 def updates(energy: Energy, per_epoch: float) -> int:
     """10,000, or 30 epochs if that is more; fewer where they are dear."""
+    if not energy.discrete:  # Adam needs fewer, and each costs more.
+        return int(min(max(3000, 30 * per_epoch), 10_000))
     affordable = 5e9 / (energy.connections + 100_000)
     return int(max(5000, min(max(10_000, 30 * per_epoch), affordable)))
 
@@ -49,13 +51,15 @@ def projections(energy: Energy, rows: int) -> int:
 
 def energy_rate(energy: Energy, drawn: State, method: str) -> float:
     """An RBM's rate, or less where visible units' own edges would overshoot at that."""
-    gap = 2 if energy.units["x"] == Spin() else 1
+    if not energy.discrete:  # Adam's.
+        return min(0.02, 0.15 / (energy.size(energy.units) / 2) ** 0.5)
+    gap, hidden_gap = (1 - low_value(energy.units[layer]) for layer in ("x", "h1"))
     rows = drawn["x"] / gap
     largest = rate(rows)
     if "x" in energy.tangled and method != "pseudo-likelihood":
         largest = min(largest, 1.5 / max(_edge_variance(energy, rows - rows.mean(0)), 1e-9))
     # A spin's weights act four times as strongly as a bit's, and get four times the gradient.
-    return largest / gap**4
+    return largest / (gap * hidden_gap) ** 2
 
 
 def _edge_variance(energy: Energy, centred: Tensor) -> float:

@@ -15,9 +15,9 @@ from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.randomness import seeded
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import Bernoulli, sized_like
 from pgmzoo.evaluation import importance, posterior_ais
-from pgmzoo.inference import directed_exact, guides, row_chains
+from pgmzoo.inference import completion, directed_exact, guides, row_chains
 from pgmzoo.inference.directed_gibbs import PosteriorChains, chains_near
 from pgmzoo.inference.directed_mean_field import mean_field
 from pgmzoo.inference.particles import Program
@@ -57,7 +57,7 @@ class DirectedModel(DirectedPrograms):
         draws: int | None = None,
         seed: int | None = None,
     ) -> Posterior:
-        """The hidden layers given binary rows.
+        """The hidden layers given rows, which may have missing entries.
 
         Args:
             method: "exact", "gibbs" (with a `MixingWarning` if its chains disagree), "guide" or,
@@ -67,7 +67,7 @@ class DirectedModel(DirectedPrograms):
         """
         sampled = self._posterior_methods()
         check_choice("method", method, ["auto", "exact", *sampled])
-        rows, net, generator = self.columns.read(x), self.net(), self._generator(seed)
+        rows, net, generator = self._read(x), self.net(), self._generator(seed)
         shape, like = draws_shape(chains, draws, len(rows) * sum(self.sizes[1:])), net.biases[0]
         if method == "auto":
             method = "exact" if directed_exact.work(net) <= directed_exact.CHEAP else sampled[0]
@@ -86,7 +86,7 @@ class DirectedModel(DirectedPrograms):
                 )
             if method == "mean-field":
                 means = net.split(mean_field(net, rows, self._guess(rows)[1]))
-                return Posterior.factorial(method, means, shape, generator)
+                return Posterior.factorial(method, means, shape, generator, Bernoulli())
             visited = row_chains.posterior_draws(self._chains(generator, rows, shape[0]), shape[1])
         row_chains.warn_if_unmixed(visited)
         return Posterior.from_draws(method, net.split(visited), like)
@@ -127,7 +127,8 @@ class DirectedModel(DirectedPrograms):
     def _guess(self, rows: Tensor, count: int = 32) -> tuple[Tensor, Tensor]:
         return guides.sample(self.layers_up, self.hidden_sites, rows, count, sum(self.sizes))
 
-    def _chains(self, generator: Generator, rows: Tensor, count: int) -> PosteriorChains:
+    def _chains(self, generator: Generator, rows: Tensor, count: int) -> row_chains.RowChains:
+        rows = rows.to(next(self.parameters()))
         return chains_near(self.net(), rows, self._guess(rows)[1], count, generator)
 
     def _hidden_means(self, rows: Tensor) -> State:
@@ -135,7 +136,14 @@ class DirectedModel(DirectedPrograms):
         return dict(zip(list(self.layers)[1:], means.split(self.sizes[1:], -1), strict=True))
 
     def _visible_means(self, h1: Tensor, x: Tensor) -> Tensor:
-        return self.net().field(0, h1).sigmoid()
+        return sized_like(self.columns.units, x).mean(self.net().field(0, h1))
+
+    def _fill(self, rows: Tensor, draws: int | None, generator: Generator) -> Tensor:
+        if directed_exact.work(net := self.net()) <= directed_exact.CHEAP:
+            return directed_exact.Enumeration(net.double()).fill(rows, draws, generator)
+        with seeded(generator):
+            begin = partial(self._chains, generator)
+            return completion.fill(begin, sum(self.sizes), rows, draws, generator)
 
     def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:
         net, x = self.net(), state["x"]
@@ -147,8 +155,8 @@ class DirectedModel(DirectedPrograms):
         for _ in range(1 if clamped else steps):
             state = net.split(chains.sweep(steps if clamped else 1).hidden[0].to(x))
             if not clamped:
-                x = Bernoulli().sample(net.field(0, state["h1"]), generator)
-                chains.visible.copy_(x)
+                x = sized_like(net.visible, x).sample(net.field(0, state["h1"]), generator)
+                chains.observe(x)
         return {"x": x.clone()} | state
 
 

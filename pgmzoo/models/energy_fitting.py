@@ -11,11 +11,14 @@ from torch import Generator, Tensor
 from pgmzoo.core.checks import check_count, check_number
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.scales import Scales
 from pgmzoo.evaluation import marginal
 from pgmzoo.evaluation.monitor import Monitor
-from pgmzoo.inference import clamped, contrastive, exact, graph_learning, projection
+from pgmzoo.inference import clamped, contrastive, exact, graph_learning, lengths, projection
+from pgmzoo.inference.adaptive import AdaptiveLearner
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
+from pgmzoo.inference.completion import Completing
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.tempering import ParallelTempering
 from pgmzoo.inference.training import History, Learner, train
@@ -41,6 +44,7 @@ class Method:
     stage: str | None = None  # Which part of a deep model's fit this is.
     downward: float = 1.0  # See `ContrastiveDivergence`. Unless it is 1, there is no likelihood.
     caution: float = 1.0  # A factor on the default rate.
+    checked: bool = True  # Whether the likelihood is of any interest.
 
     def __post_init__(self) -> None:
         for name in ["k", "chains"]:
@@ -51,6 +55,8 @@ class Method:
             check_number("sparsity_target", self.sparsity_target, below=1)
 
     def check_fits(self, energy: Energy, batch: int | None = None) -> None:
+        if self.name == "ip" and not energy.discrete:
+            raise ValueError('method="ip" is for units with two values')
         if self.name != "exact":
             return
         limit = contrastive.EXACT_LIMIT * (8 if energy.graphs else 1)
@@ -66,6 +72,7 @@ class Target(NamedTuple):
     energy: Energy
     resting: State
     scores: Callable[[Tensor], Estimate]
+    scales: Scales | None = None
 
 
 class Learning(NamedTuple):
@@ -81,7 +88,8 @@ def prepare(
     target: Target, data: Sample, method: Method, batch: int, generator: Generator
 ) -> Learning:
     energy, like = target.energy, target.energy.biases["x"]
-    chains = min(batch, data.count) if method.name == "cd" else method.chains or batch
+    by_row = method.name == "cd" or energy.counts_words
+    chains = min(batch, data.count) if by_row else method.chains or batch
     k = method.k or defaults.sweeps(energy, method.name)
     rows = data.draw(1000, generator).to(like)
     means = {"x": rows} | marginal.hidden_means(energy, rows, target.resting)
@@ -117,7 +125,7 @@ def fit_energy(
     size = options.batch_size or (data.count if projects else batch)
     batches = Batches(data, size, energy.biases["x"], generator)
     learner, drawn, sweeps, settings = prepare(target, data, method, batch, generator)
-    checked = method.downward == 1
+    checked = method.checked and method.downward == 1
     stopping = options.early_stopping and valid is not None and checked
     plan = options.plan(
         batches,
@@ -132,9 +140,17 @@ def fit_energy(
     )
     plan = replace(plan, defend=bool(method.stage) and bool(target.resting))
     chosen: Learner = fastest(learner)
+    if not energy.discrete:
+        chosen, plan = (
+            AdaptiveLearner(learner, target.scales),
+            replace(plan, block=min(plan.block, 4)),
+        )
     if projects:
         chosen, plan = projection.ExactProjection(energy), replace(plan, block=1, check_gap=5)
-    balancing = stopping and method.name in ("cd", "pcd", "pt")
+    if data.incomplete:
+        chosen = Completing(chosen, energy, batches, data.rows.shape, generator)
+        plan = replace(plan, block=min(plan.block, 16))
+    balancing = stopping and energy.discrete and method.name in ("cd", "pcd", "pt")
     score = Monitor(energy, valid or data, target.scores, drawn, sweeps, balancing, generator)
     train(chosen, batches, score if checked else None, plan, history, settings)
 
@@ -161,7 +177,7 @@ def _learner_kind(
         return projection.SampledProjection
     if method.name == "pseudo-likelihood":
         return partial(graph_learning.DirectLearner, objective=graph_learning.pseudo_likelihood)
-    if method.name == "exact" and (sampled_hidden or exact.eliminates(energy)):
+    if method.name == "exact" and (sampled_hidden or energy.counts_words or exact.shortcut(energy)):
         return partial(graph_learning.DirectLearner, objective=graph_learning.likelihood)
     if sampled_hidden:
         return partial(graph_learning.TwoPhaseLearner, generator=generator)
@@ -175,6 +191,8 @@ def _model_phases(
         return contrastive.exact_phases
     if method.name == "cd":
         return contrastive.ContrastiveDivergence(k, generator, method.downward)
+    if energy.counts_words:
+        return lengths.PersistentLengths(k, generator)
     if method.name in ("pcd", "ip"):
         state = begun if energy.tangled else draw_rest(energy, begun, generator)
         return contrastive.PersistentChains(k, state, generator)

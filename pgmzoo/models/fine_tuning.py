@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 import torch
@@ -10,9 +10,9 @@ from torch import Generator, Tensor
 from torch.nn.functional import cross_entropy
 
 from pgmzoo.core.checks import check_choice, check_number
-from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.labels import UNKNOWN, Classes
-from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame
+from pgmzoo.core.rows import Data, as_frame, as_tensor, check_aligned, chunks, is_frame
+from pgmzoo.evaluation.monitor import mean_of_losses
 from pgmzoo.inference.adam import AdamLearner
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.training import Schedule, train
@@ -30,6 +30,7 @@ class Task:
 
     classes: Classes | None
     shape: list[int]
+    names: list[str] | None = None
 
     @classmethod
     def of(cls, targets: Data, name: str) -> "Task":
@@ -39,7 +40,7 @@ class Task:
         shape = list(_numbers(targets, "targets").shape)
         if len(shape) not in (1, 2) or 0 in shape:
             raise ValueError(f"targets must have shape (rows,) or (rows, outputs), not {shape}")
-        return cls(None, shape[1:])
+        return cls(None, shape[1:], list(map(str, targets.columns)) if is_frame(targets) else None)
 
     @property
     def outputs(self) -> int:
@@ -132,11 +133,16 @@ class FineTunable(LayeredModel):
             and not (type(valid) is tuple and len(valid) == 2)
         ):
             raise ValueError("valid must be a pair: (rows, their targets)")
+        columns = self._settle(data)
+        if columns.encodes:  # The units must be settled before a predictor can be made of them.
+            self._adopt(columns)
         self._check_finite()
-        columns, predictor = self.columns.named_after(data), self._new_predictor(wanted.outputs)
+        predictor, like = self._new_predictor(wanted.outputs), next(self.parameters())
 
         def labelled(rows: Data, targets: Data, weights: Data, name: str) -> Sample:
-            rows = columns.read(rows, name, grey=True)
+            check_aligned(rows, targets, "targets")
+            check_aligned(rows, weights, "weights")
+            rows = self._stretched(columns.read(rows, name, grey=True)).to(like)
             values = wanted.read(targets, len(rows), "targets").to(rows.device)
             shares = Sample.of(rows, weights).weights
             known = ~values.isnan().all(1) & (shares > 0)
@@ -169,7 +175,7 @@ class FineTunable(LayeredModel):
         values = outputs.double() * self.predictor.scale + self.predictor.shift
         if not is_frame(x):
             return values.view(-1, *task.shape)
-        frame = as_frame(values, None, x.index)
+        frame = as_frame(values, task.names, x.index)
         return frame if task.shape else frame[0].rename(None)
 
     def predict_proba(self, x: Data) -> Any:
@@ -194,7 +200,7 @@ class FineTunable(LayeredModel):
             also = ", or fit with labels=" if self.family == "dbn" else ""
             raise ValueError(f"this model has learned no labels; call fine_tune first{also}")
         self._check_finite()
-        like, rows = next(self.parameters()), self.columns.read(x, grey=True)
+        like, rows = next(self.parameters()), self._read(x, grey=True, missing=False)
         parts = (part.to(like) for part in chunks(rows, max(self.layers.values())))
         if self._task:
             return torch.cat([self.predictor(self.predictor.inputs(part)) for part in parts])
@@ -216,15 +222,8 @@ class FineTunable(LayeredModel):
         scored = (valid or data).scored(5000, generator)
 
         def losses(table: Tensor, dropout: float = 0.0) -> Tensor:
+            table = table.to(like)
             return task.losses(predictor(table[:, :width], dropout, generator), table[:, width:])
-
-        @torch.no_grad()
-        def score(_: int) -> Estimate:
-            values = -torch.cat([losses(part.to(like)) for part in chunks(scored.rows)]).double()
-            found = Estimate.exact_mean(values).reweighted(scored.weights)
-            # The rows' own spread keeps a small validation set from stopping the run on noise.
-            margin = 2 * float(values.std(correction=0)) / math.sqrt(scored.size)
-            return replace(found, interval=(found.value - margin, found.value + margin))
 
         plan = options.plan(
             batches,
@@ -244,14 +243,23 @@ class FineTunable(LayeredModel):
             batches,
         )
         stage = "classification" if task.classes else "regression"
-        train(learner, batches, score, plan, self.history, {"stage": stage, "dropout": dropout})
+        train(
+            learner,
+            batches,
+            lambda _: mean_of_losses(losses, scored),
+            plan,
+            self.history,
+            {"stage": stage, "dropout": dropout},
+        )
 
     def _additions(self) -> dict[str, Any]:
         return {"task": self._task and asdict(self._task)}
 
     def _rebuild(self, description: dict[str, Any]) -> None:
         if task := description["task"]:
-            self._task = Task(task["classes"] and Classes(**task["classes"]), task["shape"])
+            self._task = Task(
+                task["classes"] and Classes(**task["classes"]), task["shape"], task.get("names")
+            )
             self.predictor = self._new_predictor(self._task.outputs)
 
 

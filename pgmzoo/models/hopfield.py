@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
+from pgmzoo.core.columns import Columns
 from pgmzoo.core.randomness import make_generator, permutation
-from pgmzoo.core.rows import Columns, Data, as_tensor, chunks
+from pgmzoo.core.rows import Data, as_tensor, chunks
 from pgmzoo.inference.annealing import descend
 from pgmzoo.models.base import Model
 from pgmzoo.models.boltzmann import BoltzmannMachine

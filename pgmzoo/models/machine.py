@@ -1,22 +1,27 @@
-"""Inference in Boltzmann machines whose hidden units are connected to each other."""
+"""Inference on given rows, for every Boltzmann machine."""
 
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from pgmzoo.core.checks import check_choice
-from pgmzoo.core.energy import State
+from pgmzoo.core.energy import State, only
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.pinned import split_by_gaps
 from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.rows import Data, chunks
+from pgmzoo.core.units import is_discrete
 from pgmzoo.evaluation import marginal
-from pgmzoo.inference import clamped, row_chains
+from pgmzoo.inference import clamped, completion, row_chains
 from pgmzoo.models.undirected import EnergyModel
 
 
 class Machine(EnergyModel):
-    """The posterior does not factor, so each row's likelihood is a partition function too."""
+    """Each row's likelihood is a partition function too: that of what the row leaves open.
+
+    Only for an RBM's complete rows is that a product over the hidden units.
+    """
 
     def log_likelihood(
         self,
@@ -29,7 +34,7 @@ class Machine(EnergyModel):
         log_partition: Estimate | None = None,
         seed: int | None = None,
     ) -> Estimate:
-        """The mean log p(x) of binary rows, shape (rows, n_visible).
+        """The mean log p(x) of rows, shape (rows, n_visible), with missing entries summed out.
 
         Args:
             method: "exact" enumerates. "elbo" is the mean-field lower bound. "ais" anneals each row
@@ -42,15 +47,22 @@ class Machine(EnergyModel):
             seed: Repeats the result.
         """
         check_choice("method", method, ["auto", "exact", "elbo", "ais"])
-        rows, energy, resting = self.columns.read(x), self.energy(), self._resting()
-        enumerated = clamped.is_chosen(energy, rows, method, 'method="ais"')
-        log_z = self._log_z(log_partition, method, chains, steps, budget, seed)
-        if method == "elbo":
-            return marginal.lower_bound(energy, rows, resting).less(log_z)
-        if enumerated or clamped.factorises(energy):
-            return marginal.exact(energy, rows).less(log_z)
+        rows, energy, resting = self._read(x), self.energy(), self._resting()
+        places = split_by_gaps(rows)
+        parts = [rows[at] for at in places] if len(places) > 1 else [rows]
+        enumerated = [clamped.is_chosen(energy, part, method, 'method="ais"') for part in parts]
+        log_z = self._log_z(log_partition, rows, method, chains, steps, budget, seed)
         generator = self._generator(None if seed is None else ~seed)
-        return marginal.annealed(energy, rows, resting, budget, generator).less(log_z)
+
+        def score(part: Tensor, enumerated: bool) -> Estimate:
+            if method == "elbo":
+                return marginal.lower_bound(energy, part, resting)
+            if enumerated or clamped.factorises(energy, part):
+                return marginal.exact(energy, part)
+            return marginal.annealed(energy, part, resting, budget, generator)
+
+        found = Estimate.joined(list(map(score, parts, enumerated)), places)
+        return self._in_own_units(found.less(log_z), rows)
 
     def posterior(
         self,
@@ -61,7 +73,7 @@ class Machine(EnergyModel):
         draws: int | None = None,
         seed: int | None = None,
     ) -> Posterior:
-        """The hidden layers given binary rows.
+        """The hidden layers given rows, which may have missing entries.
 
         Args:
             method: "exact", "gibbs" (with a `MixingWarning` if its chains disagree) or
@@ -69,25 +81,40 @@ class Machine(EnergyModel):
             chains, draws: The shape of the draws: 500 a chain, or fewer for very many rows.
         """
         check_choice("method", method, ["auto", "exact", "gibbs", "mean-field"])
-        rows, energy, generator = self.columns.read(x), self.energy(), self._generator(seed)
+        rows, energy, generator = self._read(x), self.energy(), self._generator(seed)
         hidden, like = energy.without(["x"]), energy.biases["x"]
         shape = draws_shape(chains, draws, len(rows) * energy.size(hidden))
-        if method == "mean-field" or clamped.factorises(energy):
-            name, means = method if method == "mean-field" else "exact", self._hidden_means(rows)
-            return Posterior.factorial(name, means, shape, generator, self.columns.low)
+        if method == "mean-field" or clamped.factorises(energy, rows):
+            name = method if method == "mean-field" else "exact"
+            means = marginal.hidden_means(energy, rows, self._resting())
+            return Posterior.factorial(name, means, shape, generator, energy.units["h1"])
         if clamped.is_chosen(energy, rows, method, 'method="gibbs"'):
-            means = {layer: mean.to(like) for layer, mean in clamped.means(energy, rows).items()}
-            found = clamped.draws(energy, rows, shape[0] * shape[1], generator)
+            means = {
+                a: mean.to(like) for a, mean in only(clamped.means(energy, rows), hidden).items()
+            }
+            found = only(clamped.draws(energy, rows, shape[0] * shape[1], generator), hidden)
             return Posterior(
                 "exact", means, lambda: {a: v.unflatten(0, shape) for a, v in found.items()}
             )
         begin = partial(marginal.chains_for, energy, self._resting(), generator)
-        parts = chunks(rows, shape[0] * energy.size(hidden) // 4)
+        parts = chunks(rows, shape[0] * energy.size(energy.units) // 4)
+        kind = torch.int8 if is_discrete(energy.units["h1"]) else like.dtype
         visited = torch.cat(
-            [row_chains.posterior_draws(begin(part, shape[0]), shape[1]) for part in parts], dim=2
+            [row_chains.posterior_draws(begin(part, shape[0]), shape[1], kind) for part in parts],
+            dim=2,
         )
-        row_chains.warn_if_unmixed(visited)
+        if kind == torch.int8:
+            row_chains.warn_if_unmixed(visited)
         return Posterior.from_draws("gibbs", energy.split(visited, hidden), like)
 
     def _hidden_means(self, rows: Tensor) -> State:
         return marginal.hidden_means(self.energy(), rows, self._resting())
+
+    def _fill(self, rows: Tensor, draws: int | None, generator: Generator) -> Tensor:
+        energy = self.energy()
+        if not clamped.is_chosen(energy, rows, "auto", ""):
+            begin = partial(marginal.chains_for, energy, self._resting(), generator)
+            return completion.fill(begin, energy.size(energy.units), rows, draws, generator)
+        if draws:
+            return clamped.draws(energy, rows, draws, generator)["x"]
+        return clamped.means(energy, rows)["x"].unsqueeze(0)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
@@ -23,6 +23,7 @@ class Options:
     time_limit: float | None
     progress: bool | None
     began: float = field(default_factory=lambda: time.monotonic())
+    latest: float | None = None  # For a stage, when the time of the whole fit ends.
 
     def __post_init__(self) -> None:
         if not callable(self.schedule):
@@ -35,9 +36,19 @@ class Options:
 
     def stage(self, share: float) -> "Options":
         """The options of a stage that begins now, and may take this share of the time left."""
-        now = time.monotonic()
-        left = self.time_limit and max(share * (self.began + self.time_limit - now), 1e-3)
-        return replace(self, time_limit=left, began=now)
+        now, latest = time.monotonic(), self._end
+        left = self.time_limit and max(share * (latest - now), 1e-3)
+        return replace(self, time_limit=left, began=now, latest=latest)
+
+    def stages(self, costs: list[float], share: float) -> Iterator["Options"]:
+        """Stages that divide this share of the time by their costs, each made when it is due."""
+        afterwards = sum(costs) * (1 - share) / share
+        for level, cost in enumerate(costs):
+            yield self.stage(cost / (sum(costs[level:]) + afterwards))
+
+    @property
+    def _end(self) -> float:
+        return self.latest or self.began + (self.time_limit or math.inf)
 
     def plan(
         self,
@@ -60,7 +71,8 @@ class Options:
             schedule=self.schedule if callable(self.schedule) else SCHEDULES[self.schedule],
             decay=decay,
             updates=updates,
-            deadline=self.began + (self.time_limit or math.inf),
+            seconds=self.time_limit or math.inf,
+            deadline=self._end,
             block=block,
             check_gap=check_gap,
             early_stopping=self.early_stopping and validated,

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import pyro
 import torch
@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State
 from pgmzoo.core.fused import affine
+from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import Data
-from pgmzoo.core.sites import Bits, param, supplied_rows
+from pgmzoo.core.sites import Bits, Layer, module_params, param, supplied_rows
+from pgmzoo.core.units import Bernoulli, sized_like
 from pgmzoo.models import priors
 from pgmzoo.models.layered import LayeredModel, stacked_layers
 from pgmzoo.models.recognition import Recognition
@@ -27,9 +29,9 @@ class DirectedPrograms(LayeredModel):
     biases: nn.ParameterList
     recognition: Recognition
 
-    def __init__(self, sizes: Sequence[int], name: str, weight_prior: Any) -> None:
-        super().__init__(stacked_layers(sizes))
-        self.sizes, self.name = list(self.layers.values()), name
+    def __init__(self, sizes: Sequence[int], visible: Any, name: str, weight_prior: Any) -> None:
+        super().__init__(stacked_layers(sizes), visible)
+        self.name = name
         self.weight_prior = priors.as_prior(weight_prior)
 
     def site(self, name: str) -> str:
@@ -51,7 +53,8 @@ class DirectedPrograms(LayeredModel):
         """The generative program. It returns every layer's value, by the layer's name.
 
         Args:
-            x: Binary rows to observe, shape (rows, n_visible); without them `x` is drawn.
+            x: Rows to observe, shape (rows, n_visible); without them `x` is drawn. NaN is summed
+                out. At the site, a category is its place among its column's levels.
             observations: Values by site that replace `x`, as in a sleep phase.
             rows: How many rows to draw when there is no `x`: as many as `poutine.condition` or
                 `do` supplies, or else one.
@@ -64,7 +67,9 @@ class DirectedPrograms(LayeredModel):
                 pyro.sample(self.site(f"weights.{level}"), priors.over(self.weight_prior, weight))
                 for level, weight in enumerate(self.weights)
             ]
-        return self.layers_down(x, observations, rows=rows, data_size=data_size, weights=drawn)
+        biases, own = self._declared("biases"), drawn or self._declared("weights")
+        observed = self._as_site(x, observations)
+        return self._descend(*self._top(own, biases), observed, rows, data_size, transcribed=True)
 
     def guide(
         self,
@@ -82,7 +87,10 @@ class DirectedPrograms(LayeredModel):
             for level, weight in enumerate(self.weights):
                 point = param(self.site(f"weights.{level}.point"), weight)
                 pyro.sample(self.site(f"weights.{level}"), Delta(point, event_dim=2))
-        self.layers_up(x, observations, data_size=data_size)
+        observed = self._as_site(x, observations)
+        if observed is not None and self.columns.encodes:
+            observed = self._stretched(cast(Any, self.columns).encode(observed)).to(self.biases[0])
+        self._ascend(self.hidden_sites, observed, data_size)
 
     def layers_down(
         self,
@@ -91,18 +99,15 @@ class DirectedPrograms(LayeredModel):
         *,
         rows: int | None = None,
         data_size: int | None = None,
-        weights: list[Tensor] | None = None,
     ) -> State:
-        """`model` without the prior: under the present weights, or the given ones."""
-        biases, own = self._declared("biases"), weights or self._declared("weights")
-        return self._descend(
-            *self._top(own, biases), self._observed(x, observations), rows, data_size
-        )
+        """`model` without the prior, and with `x` as the visible units hold it."""
+        top = self._top(self._declared("weights"), self._declared("biases"))
+        return self._descend(*top, self._observed(x, observations), rows, data_size)
 
     def layers_up(
         self, x: Data = None, observations: State | None = None, *, data_size: int | None = None
     ) -> None:
-        """`guide` without the weights."""
+        """The guide of `layers_down`."""
         self._ascend(self.hidden_sites, self._observed(x, observations), data_size)
 
     def log_prior(self) -> Tensor | float:
@@ -131,9 +136,11 @@ class DirectedPrograms(LayeredModel):
         x: Tensor | None,
         rows: int | None = None,
         data_size: int | None = None,
+        transcribed: bool = False,
     ) -> State:
         """Sample the layer above the last of `weights` from `units`, and each one below in turn."""
         values: State = {}
+        module_params(self.site("scales."), self.scales)
         if x is None:
             rows = rows or supplied_rows([self.site(layer) for layer in self.layers])
         with self._plate((rows or 1) if x is None else x.shape[-2], data_size):
@@ -142,12 +149,29 @@ class DirectedPrograms(LayeredModel):
                 if level:
                     above = values[layer].to(biases[0].dtype)
                     units = Bits(*affine(above, weights[level - 1], biases[level - 1]))
+                if level == 1:
+                    units = self._visible_site(units, x)
+                    units = self._transcribed(units) if transcribed else units
         return values
+
+    def _visible_site(self, bits: Bits, x: Tensor | None) -> Any:
+        """The visible layer's distribution, under the field of `bits`."""
+        units = self.columns.units
+        if x is None and self._counts_words:
+            raise ValueError("word counts take their lengths from x; use sample(n, lengths=)")
+        if units == Bernoulli() and (x is None or not has_gaps(x)):
+            return bits
+        return Layer(units if x is None else sized_like(units, x), bits.like)
 
     def _ascend(self, sites: list[str], x: Tensor | None, data_size: int | None = None) -> None:
         if x is None:
             raise ValueError("the guide needs rows to explain")
         self.recognition.declare(self.site(""))
+        x = x.detach()  # The scales are the model's to learn.
+        if has_gaps(x):
+            x = x.where(
+                ~x.isnan(), self.recognition.usual_row(self.columns.units.mean(self._usual_field()))
+            )
         if self.recognition.program is not None:
             with pyro.poutine.scale(scale=(data_size or x.shape[-2]) / x.shape[-2]):
                 self.recognition.program(x)
@@ -158,6 +182,18 @@ class DirectedPrograms(LayeredModel):
             for site in sites[reached:]:
                 pyro.sample(site, self._guess_top(below))
 
+    def _usual_field(self) -> Tensor:
+        return self.biases[0].detach()
+
+    def _as_site(self, x: Data, observations: State | None) -> Tensor | None:
+        """Users' rows as the site `x` of `model` has them."""
+        self.columns.check_known()
+        if not self.columns.encodes or (x is None and not observations):
+            return self._observed(x, observations)
+        if observations:
+            return observations[self.site("x")]
+        return cast(Any, self.columns).numbers(x, "data", True).to(self.biases[0].device)
+
     def _observed(self, x: Data, observations: State | None) -> Tensor | None:
         # Beside other programs, `observations` has their sites too; but ours must be among them.
         if observations and self.site("x") not in observations:
@@ -167,8 +203,13 @@ class DirectedPrograms(LayeredModel):
         x = observations[self.site("x")] if observations else x
         if x is None:
             return None
-        if not isinstance(x, Tensor) or x.ndim < 2 or x.shape[-1] != self.n_visible:
-            x = self.columns.read(x)
+        if (
+            not isinstance(x, Tensor)
+            or x.layout != torch.strided
+            or x.ndim < 2
+            or x.shape[-1] != self.sizes[0]
+        ):
+            x = self._read(x)
         return x.to(next(self.parameters()))
 
     @contextmanager

@@ -11,17 +11,18 @@ from torch.nn import Parameter
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.core.posterior import Posterior, draws_shape
+from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Data, as_tensor
-from pgmzoo.core.units import units_named
+from pgmzoo.core.rows import Data, as_tensor, has_grey
+from pgmzoo.core.units import UNITS, Units
 from pgmzoo.evaluation import likelihood
+from pgmzoo.inference import clamped
 from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.training import History, Schedule
 from pgmzoo.models import defaults, energy_fitting
-from pgmzoo.models.layered import MOST_WEIGHTS
+from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
+from pgmzoo.models.machine import Machine
 from pgmzoo.models.options import Options
-from pgmzoo.models.undirected import EnergyModel
 
 
 def stacked_sizes(rbms: Sequence["RBM"]) -> list[int]:
@@ -34,10 +35,14 @@ def stacked_sizes(rbms: Sequence["RBM"]) -> list[int]:
                 f"RBM {level} has {below.n_hidden} hidden units, but RBM {level + 1} has "
                 f"{above.n_visible} visible ones"
             )
+    if any(rbm.hidden != "bernoulli" for rbm in rbms) or any(
+        r.visible != "bernoulli" for r in rbms[1:]
+    ):
+        raise ValueError("above the visible layer, the RBMs of a stack must have Bernoulli units")
     return [rbms[0].n_visible, *(rbm.n_hidden for rbm in rbms)]
 
 
-class RBM(EnergyModel):
+class RBM(Machine):
     """A restricted Boltzmann machine (Smolensky 1986), with layers `x` and `h1`:
 
         log p(x, h) = x · visible_bias + h · hidden_bias + x · weight · h − log Z.
@@ -45,11 +50,13 @@ class RBM(EnergyModel):
     Args:
         n_visible: The number of columns in the data.
         n_hidden: The number of hidden units; 0 gives independent columns.
-        visible, hidden: The kind of units: "bernoulli".
+        visible: The columns' kind: "bernoulli", "spin", "gaussian", "categorical", "multinomial"
+            (word counts), "auto" (each by its values), or a list with a kind for each column.
+        hidden: "bernoulli", "spin" or "gaussian".
 
     Attributes:
-        weight: Shape (n_visible, n_hidden).
-        visible_bias: Shape (n_visible,).
+        weight: Shape (visible units, n_hidden); `columns.unit_names` names its rows.
+        visible_bias: Shape (visible units,).
         hidden_bias: Shape (n_hidden,).
         history: The record of its fits.
 
@@ -64,31 +71,42 @@ class RBM(EnergyModel):
     family = "rbm"
 
     def __init__(
-        self, n_visible: int, n_hidden: int, visible: str = "bernoulli", hidden: str = "bernoulli"
+        self, n_visible: int, n_hidden: int, visible: Any = "bernoulli", hidden: str = "bernoulli"
     ) -> None:
         n_visible = check_count("n_visible", n_visible, most=MOST_WEIGHTS)
         n_hidden = check_count("n_hidden", n_hidden, 0, MOST_WEIGHTS // n_visible)
-        super().__init__({"x": n_visible, "h1": n_hidden}, anchored=["x"])
-        self.n_hidden = n_hidden
-        self.visible, self.hidden = visible, hidden
-        self._units = {"x": units_named(visible), "h1": units_named(hidden)}
-        self.weight = Parameter(defaults.initial_weight(n_visible, n_hidden, make_generator(0)))
-        self.visible_bias = Parameter(torch.zeros(self.n_visible))
-        self.hidden_bias = Parameter(torch.zeros(self.n_hidden))
+        check_choice("hidden units", hidden, UNITS)
+        super().__init__({"x": n_visible, "h1": n_hidden}, ["x"], visible)
+        if self._counts_words and hidden != "bernoulli":
+            raise ValueError("word counts need Bernoulli hidden units")
+        self.n_hidden, self.hidden, width = n_hidden, hidden, self.columns.width
+        self.weight = Parameter(defaults.initial_weight(width, n_hidden, make_generator(0)))
+        self.visible_bias = Parameter(torch.zeros(width))
+        self.hidden_bias = Parameter(torch.zeros(n_hidden))
 
     @classmethod
-    def from_arrays(cls, weight: Data, visible_bias: Data, hidden_bias: Data) -> Self:
-        """An RBM of binary units with copies of these parameters.
+    def from_arrays(
+        cls,
+        weight: Data,
+        visible_bias: Data,
+        hidden_bias: Data,
+        *,
+        visible: str = "bernoulli",
+        hidden: str = "bernoulli",
+    ) -> Self:
+        """An RBM with copies of these parameters.
 
         Args:
             weight: Shape (n_visible, n_hidden).
             visible_bias: Shape (n_visible,); a single row or column will do.
             hidden_bias: Shape (n_hidden,), likewise.
+            visible, hidden: Any kinds with one unit for each column. Gaussian ones have variance 1.
         """
+        check_choice("units", visible, [*UNITS, "multinomial"])
         matrix = as_tensor(weight, "weight")
         if matrix.ndim != 2:
             raise ValueError(f"weight must have shape (visible, hidden), not {tuple(matrix.shape)}")
-        rbm = cls(matrix.shape[0], matrix.shape[1])
+        rbm = cls(matrix.shape[0], matrix.shape[1], visible, hidden)
         rbm.weight.detach().copy_(matrix)
         for name, given in [("visible_bias", visible_bias), ("hidden_bias", hidden_bias)]:
             bias, target = as_tensor(given, name), rbm.get_parameter(name).detach()
@@ -98,7 +116,7 @@ class RBM(EnergyModel):
                     f"hidden) = {tuple(matrix.shape)} needs ({len(target)},)"
                 )
             target.copy_(bias.flatten())
-        rbm._check_finite()
+        rbm.energy()  # It checks the parameters.
         return rbm
 
     def fit(
@@ -126,7 +144,8 @@ class RBM(EnergyModel):
         """Raise the likelihood of `data`, going on from the present weights, and return the model.
 
         Args:
-            data: Shape (rows, n_visible). Values between 0 and 1 are probabilities of a 1.
+            data: Shape (rows, n_visible). NaN is missing, and in a binary model values between 0
+                and 1 are probabilities of a 1.
             valid: Rows for early stopping. By default a tenth of `data` is held out, if it has at
                 least 100 rows. False trains on every row, to the end of the schedule.
             weights: Shape (rows,): how much each row counts. Whole numbers are taken as counts.
@@ -164,60 +183,34 @@ class RBM(EnergyModel):
         check_choice("method", method, [*energy_fitting.METHODS, "ip"])
         chosen = energy_fitting.Method(method, k, chains, centered, sparsity_target, sparsity_cost)
         generator = self._generator(seed)
-        chosen.check_fits(self.energy())
         train, held = self._training_data(data, valid, weights, early_stopping)
+        chosen.check_fits(self.energy())
         self._learn(train, held, chosen, options, generator, self.history)
         return self
 
-    def log_likelihood(
-        self,
-        x: Data,
-        method: str = "auto",
-        *,
-        chains: int | None = None,
-        steps: int | None = None,
-        budget: int | None = None,
-        seed: int | None = None,
-    ) -> Estimate:
-        """The mean log p(x) of binary rows, shape (rows, n_visible). Options as `log_partition`."""
-        rows = self.columns.read(x)
-        log_z = self.log_partition(method, chains=chains, steps=steps, budget=budget, seed=seed)
-        return likelihood.row_scores(self.energy().double(), rows).less(log_z)
-
     def pseudo_log_likelihood(self, x: Data) -> Estimate:
         """The mean Σ_i log p(x_i | the other columns). It needs no Z, and is not a likelihood."""
-        return likelihood.pseudo_log_likelihood(self.energy(), self.columns.read(x))
+        if self.visible != "bernoulli":
+            raise ValueError("the pseudo-likelihood of an RBM is for Bernoulli visible units")
+        return likelihood.pseudo_log_likelihood(self.energy(), self._read(x, missing=False))
 
     def free_energy(self, x: Data) -> Tensor:
         """−log Σ_h exp(score(x, h)) for each row, shape (rows,): −log p(x) less log Z."""
-        scores = likelihood.row_scores(self.energy(), self.columns.read(x)).per_row
+        rows = self._read(x, missing=False)
+        scores = self._in_own_units(likelihood.row_scores(self.energy(), rows), rows).per_row
         return -cast(Tensor, scores).to(self.weight)
 
-    def posterior(
-        self,
-        x: Data,
-        method: str = "exact",
-        *,
-        chains: int = 4,
-        draws: int | None = None,
-        seed: int | None = None,
-    ) -> Posterior:
-        """The hidden units given binary rows.
-
-        They are independent, so "exact", "gibbs" and "mean-field" all give the exact answer.
-        `chains` and `draws` are the shape of the draws: 500 a chain, or fewer for very many rows.
-        """
-        check_choice("method", method, ["auto", "exact", "gibbs", "mean-field"])
-        means = {"h1": self._mean_of("h1", self.columns.read(x))}
-        shape = draws_shape(chains, draws, means["h1"].numel())
-        return Posterior.factorial(method, means, shape, self._generator(seed))
-
     def extra_repr(self) -> str:
-        return f"n_visible={self.n_visible}, n_hidden={self.n_hidden}"
+        shown = (f"{name}={own!r}" for name, own in self._config().items() if own != "bernoulli")
+        return ", ".join(shown)
 
     def _bare_energy(self) -> Energy:
         biases: State = {"x": self.visible_bias, "h1": self.hidden_bias}
-        return Energy(self._units, biases, {("x", "h1"): self.weight})
+        units = {"x": self._visible_units(), "h1": UNITS[self.hidden]}
+        return Energy(units, biases, {("x", "h1"): self.weight})
+
+    def _visible_units(self) -> Units:
+        return self.columns.units
 
     def _learn(
         self,
@@ -229,16 +222,29 @@ class RBM(EnergyModel):
         history: History,
     ) -> None:
         """`fit` after its checks, which is also one stage of pretraining a deep model."""
-        if self._untrained():
-            biases = self.energy().biases
-            biases["x"].copy_(self._units["x"].field_for(data.mean(generator), data.size))
-            biases["h1"].fill_(defaults.hidden_bias(self.n_hidden))
+        self._begin(data, generator)
         self._fit_energy(data, valid, method, options, generator, history)
 
     def _hidden_means(self, rows: Tensor) -> State:
-        return self.energy().means({"x": rows})
+        energy = self.energy()
+        if not has_gaps(rows):
+            return energy.means({"x": rows})
+        grey = self.visible == "bernoulli" and has_grey(rows)
+        if grey or not clamped.is_chosen(energy, rows, "auto", ""):
+            return super()._hidden_means(rows)
+        return {"h1": clamped.means(energy, rows)["h1"].to(rows)}
 
     def _config(self) -> dict[str, Any]:
         return {
             name: getattr(self, name) for name in ["n_visible", "n_hidden", "visible", "hidden"]
         }
+
+
+def rbm_under(model: LayeredModel, level: int) -> RBM:
+    """A new RBM for two layers of a stack. The lowest shares the model's columns and scales."""
+    below, above = model.sizes[level : level + 2]
+    if level:
+        return RBM(below, above).to(next(model.parameters()))
+    rbm = RBM(model.n_visible, above, model.columns).to(next(model.parameters()))
+    rbm.scales = model.scales
+    return rbm

@@ -28,6 +28,7 @@ class SBN(DirectedModel):
 
     Args:
         sizes: The layers' sizes, from the visible one up.
+        visible: The columns' kind, as for `RBM`.
         name: A prefix for its Pyro sites, as "name.x". Two nets in one program need different ones.
         guide: The recognition network. By default each layer is linear in the one below. A list of
             widths puts tanh layers between them. A list of modules, one per hidden layer, gives
@@ -52,9 +53,15 @@ class SBN(DirectedModel):
     family = "sbn"
 
     def __init__(
-        self, sizes: Sequence[int], *, name: str = "", guide: Any = None, weight_prior: Any = None
+        self,
+        sizes: Sequence[int],
+        visible: Any = "bernoulli",
+        *,
+        name: str = "",
+        guide: Any = None,
+        weight_prior: Any = None,
     ) -> None:
-        super().__init__(sizes, name, weight_prior)
+        super().__init__(sizes, visible, name, weight_prior)
         generator, sizes = make_generator(0), self.sizes
         self.weights = nn.ParameterList(initial_weight(b, a, generator) for a, b in pairwise(sizes))
         self.biases = nn.ParameterList(torch.zeros(size) for size in sizes)
@@ -63,9 +70,10 @@ class SBN(DirectedModel):
     def net(self, live: bool = False) -> SigmoidNet:
         """The generative parameters as the algorithms see them; `live` ones carry gradients."""
         if live:
-            return SigmoidNet(list(self.weights), list(self.biases))
+            return SigmoidNet(list(self.weights), list(self.biases), visible=self.columns.units)
         self._check_finite()
-        return SigmoidNet([w.detach() for w in self.weights], [b.detach() for b in self.biases])
+        weights, biases = ([p.detach() for p in part] for part in (self.weights, self.biases))
+        return SigmoidNet(weights, biases, visible=self.columns.units)
 
     def fit(
         self,
@@ -106,15 +114,11 @@ class SBN(DirectedModel):
             time_limit,
             progress,
         )
-        chosen, net, generator = (
-            sbn_fitting.Method(method, particles, k),
-            self.net(),
-            self._generator(seed),
-        )
-        if method == "exact":
-            directed_exact.check_within(net, directed_exact.CHEAP, 'method="rws"')
+        chosen, generator = sbn_fitting.Method(method, particles, k), self._generator(seed)
         train, held = self._training_data(data, valid, weights, early_stopping)
-        if not self.history.fits and not any(bias.any() for bias in net.biases):
+        if method == "exact":
+            directed_exact.check_within(self.net(), directed_exact.CHEAP, 'method="rws"')
+        if self._untrained():
             self._begin(train, generator)
         sbn_fitting.fit_sbn(self, train, held, chosen, options, generator)
         return self
@@ -130,7 +134,7 @@ class SBN(DirectedModel):
         budget: int | None = None,
         seed: int | None = None,
     ) -> Estimate:
-        """The mean log p(x) of binary rows, shape (rows, n_visible).
+        """The mean log p(x) of rows, shape (rows, n_visible), with missing entries summed out.
 
         Args:
             method: "exact" enumerates the layers. "elbo" and "importance" are lower bounds from
@@ -144,23 +148,42 @@ class SBN(DirectedModel):
             seed: Repeats the result.
         """
         check_choice("method", method, ["auto", "exact", "elbo", "importance", "ais"])
-        effort, rows = Effort(particles, chains, steps, budget), self.columns.read(x)
+        effort, rows = Effort(particles, chains, steps, budget), self._read(x)
         programs = self.layers_down, self.layers_up
-        return self._score(self.net(), programs, rows, method, effort, self._generator(seed))
+        found = self._score(self.net(), programs, rows, method, effort, self._generator(seed))
+        return self._in_own_units(found, rows)
 
-    def sample(self, n: int, *, seed: int | None = None) -> Any:
-        """`n` independent rows, shape (n, n_visible); a frame if the model was fitted to one."""
-        return self.columns.wrap(self.net().sample(self._drawable(n), self._generator(seed)))
+    def sample(
+        self, n: int, *, given: Data = None, lengths: Data = None, seed: int | None = None
+    ) -> Any:
+        """`n` independent rows, shape (n, n_visible). The options are those of `RBM.sample`."""
+        n, generator = self._drawable(n), self._generator(seed)
+        if given is not None:
+            return self._sample_given(n, given, generator)
+        return self._written(self.net().sample(n, generator, self._lengths(n, lengths)))
 
     def __repr__(self) -> str:
-        return f"SBN(sizes={self.sizes})"
+        return self._stack_repr()
+
+    def _untrained(self) -> bool:
+        return not self.history.fits and not any(bias.any() for bias in self.biases)
+
+    def _arguments(self) -> dict[str, Any]:
+        own = self.recognition.program or list(self.recognition.layers)
+        guide = own if self.recognition.widths is None else self.recognition.widths
+        return self._stack_config() | {
+            "name": self.name,
+            "guide": guide,
+            "weight_prior": self.weight_prior,
+        }
 
     def _begin(self, data: Sample, generator: Generator) -> None:
         """Start near the best independent columns, with most units of a wide layer switched off."""
         net = self.net()
         means = [data.mean(generator).to(net.biases[0])]
         means += [torch.full_like(b, 0.5 / (1 + len(b) / 40)) for b in net.biases[1:]]
-        fields = [Bernoulli().field_for(mean, data.size) for mean in means]
+        fields = [net.visible.field_for(means[0], data.size)]
+        fields += [Bernoulli().field_for(mean, data.size) for mean in means[1:]]
         for level, field in enumerate(fields):
             above = means[level + 1] @ net.weights[level] if level < len(net.weights) else 0
             net.biases[level].copy_(field - above)
@@ -182,7 +205,7 @@ class SBN(DirectedModel):
             )
         prior = priors.describe(self.weight_prior)
         return {
-            "sizes": self.sizes,
+            **self._stack_config(),
             "name": self.name,
             "guide": "own" if widths is None else widths,
             "weight_prior": prior,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import pyro
@@ -18,6 +18,7 @@ from pgmzoo.inference.adam import AdamLearner, RowLoss
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.training import train
 from pgmzoo.models import defaults
+from pgmzoo.models.directed import Effort
 from pgmzoo.models.options import Options
 
 if TYPE_CHECKING:
@@ -55,7 +56,9 @@ def fit_sbn(
     generator: Generator,
 ) -> None:
     net, particles = sbn.net(), method.particles or _PARTICLES[method.name]
-    batches = Batches(data, options.batch_size or defaults.BATCH, net.biases[0], generator)
+    batches = Batches(
+        replace(data, stretch=None), options.batch_size or defaults.BATCH, net.biases[0], generator
+    )
     drawn = data.draw(1000, generator).to(net.biases[0])
     cost = batches.size * particles * net.connections + 3e7  # Pyro's own work is the second term.
     stopping = options.early_stopping and valid is not None
@@ -71,7 +74,9 @@ def fit_sbn(
     settings = {"method": method.name, "particles": int(particles)}
     with seeded(generator), pyro.validation_enabled(False):
         learner = AdamLearner(
-            _loss(sbn, method, particles, len(data.rows), generator),
+            directed_learning.stretching(
+                _loss(sbn, method, particles, len(data.rows), generator), sbn.scales
+            ),
             lambda: -sbn.log_prior() / data.size,
             directed_learning.trained_parameters(sbn.layers_down, sbn.layers_up, drawn[:2]),
             list(sbn.weights),
@@ -113,9 +118,11 @@ def _scorer(
     particles = max(20, min(200, 50 * per_update // len(valid.rows)))
 
     def score(_: int) -> Estimate:
-        found = sbn.log_likelihood(
-            valid.rows, "exact" if exact else "importance", particles=particles, seed=seed
+        rows, programs = sbn._stretched(valid.rows), (sbn.layers_down, sbn.layers_up)
+        method = "exact" if exact else "importance"
+        found = sbn._score(
+            sbn.net(), programs, rows, method, Effort(particles), sbn._generator(seed)
         )
-        return found.reweighted(valid.weights)
+        return sbn._in_own_units(found, rows, standardised=True).reweighted(valid.weights)
 
     return score

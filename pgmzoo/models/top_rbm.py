@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import one_hot
 
 from pgmzoo.core.energy import Energy
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.fused import affine, bits_log_prob
+from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import chunks
-from pgmzoo.core.units import Bernoulli, Mixed, OneHot
+from pgmzoo.core.units import Bernoulli, Categorical, Mixed, Units
 from pgmzoo.models.rbm import RBM
 
 
@@ -23,8 +23,6 @@ class TopRBM(RBM):
     def __init__(self, n_below: int, n_hidden: int, n_labels: int = 0) -> None:
         super().__init__(n_below + n_labels, n_hidden)
         self.n_below, self.n_labels = n_below, n_labels
-        if n_labels:
-            self._units["x"] = Mixed(((Bernoulli(), n_below), (OneHot(), n_labels)))
 
     def with_labels(self, count: int) -> "TopRBM":
         """The same distribution, beside label units that have no weights yet."""
@@ -54,7 +52,8 @@ class TopRBM(RBM):
         if not self.n_labels:
             return below
         if not labels.any(-1).all():
-            labels = OneHot().sample(self._allowed_scores(below, labels), generator)
+            scores = self._allowed_scores(below, labels)
+            labels = Categorical((self.n_labels,)).sample(scores, generator)
         return torch.cat([below, labels.expand(*below.shape[:-1], -1)], dim=-1)
 
     def hidden_field(self, below: Tensor) -> Tensor:
@@ -69,8 +68,10 @@ class TopRBM(RBM):
         biases = {"x": bias[:n], "h1": hidden_bias + weight[n + label]}
         return Energy(dict.fromkeys(biases, Bernoulli()), biases, {("x", "h1"): weight[:n]})
 
-    def one_hot(self, codes: Tensor) -> Tensor:
-        return one_hot(codes + 1, self.n_labels + 1)[:, 1:].float()
+    def _visible_units(self) -> Units:
+        if not self.n_labels:
+            return Bernoulli()
+        return Mixed(((Bernoulli(), self.n_below), (Categorical((self.n_labels,)), self.n_labels)))
 
     def _allowed_scores(self, below: Tensor, labels: Tensor | None) -> Tensor:
         scores = self.class_scores(below)
@@ -79,6 +80,8 @@ class TopRBM(RBM):
         return scores.where((labels > 0) | ~labels.any(-1, keepdim=True), -torch.inf)
 
     def _validation_scores(self, rows: Tensor) -> Estimate:
+        if has_gaps(rows):
+            return super()._validation_scores(rows)
         parts = (part.to(self.weight) for part in chunks(rows, self.n_hidden))
         scores = [self.score_below(p[:, : self.n_below], p[:, self.n_below :]) for p in parts]
         return Estimate.exact_mean(torch.cat(scores).double())

@@ -1,0 +1,47 @@
+"""The learned scales of real columns.
+
+Gaussian units have variance 1, so a standardised column z enters a model as z / σ, and
+
+    log p(z) = log p(z / σ) − log σ.
+
+No normalizer depends on σ, so samplers and AIS never meet it.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from pgmzoo.core.pinned import has_gaps
+
+_FLOOR = 0.03  # Without one, a repeated value would drive σ to zero and the likelihood to infinity.
+
+
+class Scales(nn.Module):
+    """Of the visible units at `span`; with no span, it has no parameter and changes nothing."""
+
+    def __init__(self, span: slice | None) -> None:
+        super().__init__()
+        self.span = span
+        if span:
+            self.raw = nn.Parameter(torch.zeros(span.stop - span.start))
+
+    @property
+    def logs(self) -> Tensor:
+        """log σ, which is 0 at first."""
+        return (_FLOOR**2 + (1 - _FLOOR**2) * (2 * self.raw).exp()).log() / 2
+
+    def stretch(self, rows: Tensor, power: int = 1) -> Tensor:
+        """z / σ; a `power` of −1 undoes it. Gradients reach σ."""
+        if not self.span:
+            return rows
+        logs = pad(self.logs.to(rows), (self.span.start, rows.shape[-1] - self.span.stop))
+        if not has_gaps(rows):
+            return rows * (-power * logs).exp()
+        return rows.detach().where(rows.isnan(), rows.nan_to_num() * (-power * logs).exp())
+
+    def log_jacobian(self, rows: Tensor, spreads: Tensor | float = 1.0) -> Tensor | float:
+        """What each row's log-density gains on the way back to z, or to z × `spreads`."""
+        if not self.span:
+            return 0.0
+        logs = self.logs.double() + torch.as_tensor(spreads, device=self.raw.device).log()
+        return -(~rows[..., self.span].isnan()).to(logs) @ logs

@@ -1,0 +1,261 @@
+"""Real and categorical columns, alone or mixed with binary ones.
+
+Their units come in three runs, each in the order of the columns: the bits, the real columns less
+their mean and over their standard deviation, and a one-hot group for each categorical column.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pgmzoo.core.columns import Columns, Name, check_finite, locate
+from pgmzoo.core.rows import Data, as_tensor, is_frame
+from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Units, side_by_side
+
+KINDS = ["bernoulli", "gaussian", "categorical", "auto"]
+_MOST_LEVELS = 10_000
+_FEW = 10  # "auto" takes up to this many distinct whole numbers for categories.
+_FARTHEST = 1e12  # Standard deviations; the square of much more would overflow.
+
+
+@dataclass(frozen=True)
+class TableColumns(Columns):
+    """`levels` has a list for each categorical column; real ones have `shifts` and `scales`."""
+
+    kinds: Sequence[str] = ()
+    levels: Sequence[Sequence[Any]] | None = None
+    shifts: Sequence[float] | None = None
+    scales: Sequence[float] | None = None
+    single: bool = True  # Whether the training data was float32, as samples then are.
+    encodes = True
+
+    @property
+    def kind(self) -> Any:
+        return self.kinds[0] if len(set(self.kinds)) == 1 else list(self.kinds)
+
+    @cached_property
+    def units(self) -> Units:
+        parts: list[tuple[Units, int]] = [
+            (Bernoulli(), len(self._places("bernoulli"))),
+            (Gaussian(), len(self._places("gaussian"))),
+            (self._groups, sum(self._groups.levels)),
+        ]
+        return side_by_side([part for part in parts if part[1]]) if self._known else Bernoulli()
+
+    @property
+    def width(self) -> int:
+        return self.count + sum(size - 1 for size in self._groups.levels)
+
+    @property
+    def unit_names(self) -> list[Name]:
+        plain = self._places("bernoulli") + self._places("gaussian")
+        return [self.labels[place] for place in plain] + [
+            f"{self.labels[place]}={level}" for place, own in self._categories for level in own
+        ]
+
+    def learned(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ["levels", "shifts", "scales", "single"]}
+
+    def check_known(self) -> None:
+        if not self._known:
+            raise ValueError(
+                "this model learns its columns' kinds or levels in fit; call that first"
+            )
+
+    def settled_by(self, data: Data, rescale: bool) -> Self:
+        columns = self.named_after(data)
+        if self._known and not rescale:
+            return columns
+        table = columns._table(data, "data")
+        if not self._known:
+            own = [(label, table.iloc[:, place]) for place, label in enumerate(columns.labels)]
+            kinds = [_kind_of(kind, *pair) for kind, pair in zip(self.kinds, own, strict=True)]
+            levels = [_levels_of(*own[p]) for p, kind in enumerate(kinds) if kind == "categorical"]
+            columns = replace(columns, kinds=kinds, levels=levels)
+        reals = columns.numbers(data, "data", missing=True)[:, columns._places("gaussian")].cpu()
+        shifts = reals.nanmean(0).nan_to_num()
+        scales = (reals - shifts).square().nanmean(0).sqrt().nan_to_num()
+        varies = scales > 1e-13 * shifts.abs()
+        scales = scales.where(varies, scales[varies].median() if varies.any() else 1.0)
+        return replace(
+            columns, shifts=shifts.tolist(), scales=scales.tolist(), single=_single(data)
+        )
+
+    def read(
+        self, data: Data, name: str = "data", grey: bool = False, missing: bool = False
+    ) -> Tensor:
+        rows = self.encode(self.numbers(data, name, missing))
+        if (far := rows.abs() > _FARTHEST).any():
+            where = locate(rows, far, self.unit_names)
+            raise ValueError(f"{name} is too many standard deviations from the mean ({where})")
+        return rows.float()
+
+    def numbers(self, data: Data, name: str, missing: bool) -> Tensor:
+        """Checked float64 rows of the columns, with each category as its place among the levels."""
+        self.check_known()
+        if not self._categories:
+            values = as_tensor(self.in_order(data, name), name, precise=True)
+            self.check_shape(values.shape, name)
+        else:
+            table = self._table(data, name).copy(deep=False)
+            for place, levels in self._categories:
+                table.isetitem(
+                    place, _codes(table.iloc[:, place], levels, name, self.labels[place])
+                )
+            values = as_tensor(table.set_axis(self.labels, axis=1), name, precise=True)
+        check_finite(values, name, self.names, missing)
+        bits = values[:, self._places("bernoulli")]
+        if (wrong := bits * (1 - bits)).nan_to_num().any():
+            labels = [self.labels[place] for place in self._places("bernoulli")]
+            where = locate(bits, wrong.nan_to_num() != 0, labels)
+            raise ValueError(f"{name} has {where}, whose values are 0 or 1")
+        return values
+
+    def encode(self, numbers: Tensor) -> Tensor:
+        """From `numbers` to the units."""
+        bits, reals, codes = (numbers[..., self._places(kind)] for kind in KINDS[:3])
+        parts = [bits, (reals - self._shifts.to(reals)) / self.spreads.to(reals)]
+        if self._categories:
+            wrong = (
+                (codes < 0) | (codes >= codes.new_tensor(self._groups.levels)) | (codes.frac() > 0)
+            )
+            if wrong.any():
+                label = self.labels[self._categories[int(wrong.nonzero()[0, -1])][0]]
+                raise ValueError(f"column {label!r} needs its levels' places, counted from 0")
+            gaps = codes.isnan()[..., self._groups.groups]
+            parts.append(
+                self._groups.one_hot(codes.nan_to_num().long())
+                .to(codes)
+                .masked_fill(gaps, math.nan)
+            )
+        return torch.cat(parts, dim=-1)
+
+    def decode(self, rows: Tensor) -> Tensor:
+        """The way back. Of a group's means it takes the likeliest level."""
+        places = [self._places(kind) for kind in KINDS[:3]]
+        bits, reals, groups = rows.double().split(
+            [*map(len, places[:2]), sum(self._groups.levels)], -1
+        )
+        parts = [bits, reals * self.spreads.to(reals) + self._shifts.to(reals)]
+        parts += [self._groups.likeliest(groups).to(reals)] if self._categories else []
+        return torch.cat(parts, dim=-1)[..., np.argsort(np.concatenate(places))]
+
+    def wrap(self, rows: Tensor, like: Data = None, keep: bool = False) -> Any:
+        values = self.decode(rows)
+        if keep:
+            known = self.numbers(like, "data", missing=True).to(values)
+            values = values.where(known.isnan(), known)
+        single = self.single if like is None else _single(like)
+        values = values.float() if single else values
+        texts = any(isinstance(level, str) for _, levels in self._categories for level in levels)
+        if not (texts or is_frame(like) or (like is None and self.names is not None)):
+            for place, levels in self._categories:
+                values[:, place] = values.new_tensor(levels)[values[:, place].long()]
+            return values
+        frame = pd.DataFrame(values.cpu().numpy(), columns=list(self.labels))
+        given = self.in_order(like, "data") if is_frame(like) else None
+        for place, levels in self._categories:
+            column: Any = pd.Series(pd.Index(levels).take(frame.iloc[:, place].astype(int)))
+            if given is not None and given.dtypes.iloc[place] == "category":
+                own = given.dtypes.iloc[place]
+                column = column.astype(own if column.isin(own.categories).all() else "category")
+            frame.isetitem(place, column)
+        return self.arranged(frame, like)
+
+    @cached_property
+    def spreads(self) -> Tensor:
+        return _or_else(self.scales, 1.0, len(self._places("gaussian")))
+
+    @cached_property
+    def _shifts(self) -> Tensor:
+        return _or_else(self.shifts, 0.0, len(self._places("gaussian")))
+
+    @cached_property
+    def _groups(self) -> Categorical:
+        return Categorical(tuple(map(len, self.levels or ())))
+
+    @cached_property
+    def _categories(self) -> list[tuple[int, Sequence[Any]]]:
+        return list(zip(self._places("categorical"), self.levels or (), strict=False))
+
+    @property
+    def _known(self) -> bool:
+        return self.levels is not None or set(self.kinds) <= {"bernoulli", "gaussian"}
+
+    def _places(self, kind: str) -> list[int]:
+        return [place for place, own in enumerate(self.kinds) if own == kind]
+
+    def _table(self, data: Data, name: str) -> Any:
+        if isinstance(data, Tensor) or hasattr(data, "toarray") or np.ma.isMaskedArray(data):
+            data = as_tensor(data, name, precise=True).cpu().numpy()
+        self.check_shape(
+            data.shape if hasattr(data, "shape") else np.array(data, object).shape, name
+        )
+        return self.in_order(data, name) if is_frame(data) else pd.DataFrame(data).infer_objects()
+
+
+def _or_else(values: Sequence[float] | None, usual: float, count: int) -> Tensor:
+    return torch.tensor(values or [usual] * count, dtype=torch.float64, device="cpu")
+
+
+def _single(data: Data) -> bool:
+    kinds = {
+        str(kind) for kind in (data.dtypes if is_frame(data) else [getattr(data, "dtype", "")])
+    }
+    return any("float32" in kind for kind in kinds) and not any("64" in kind for kind in kinds)
+
+
+def _kind_of(kind: str, label: Name, column: Any) -> str:
+    known = column.dropna().infer_objects()
+    if known.empty:
+        raise ValueError(f"column {label!r} is missing throughout, so nothing can be learned of it")
+    if kind != "auto":
+        return kind
+    distinct = known.nunique()
+    if not pd.api.types.is_numeric_dtype(known):
+        if distinct > max(2 * _FEW, len(known) / 2):
+            raise ValueError(
+                f"column {label!r} is not numbers, and differs in most rows, as names do; "
+                "drop it, convert it, or list the columns' kinds as `visible`"
+            )
+        return "categorical"
+    values = known.astype(float)
+    if values.isin([0, 1]).all():
+        return "bernoulli"
+    few = distinct <= min(_FEW, len(known) / 4) and (values % 1 == 0).all()
+    return "categorical" if few else "gaussian"
+
+
+def _levels_of(label: Name, column: Any) -> list[Any]:
+    """A pandas categorical keeps all its categories, in its own order."""
+    declared = column.dtype == "category"
+    found = (column.cat.categories if declared else column.dropna().unique()).tolist()
+    levels = [level.item() if isinstance(level, np.generic) else level for level in found]
+    if odd := [
+        v for v in levels if not isinstance(v, str | int | float) or v in (math.inf, -math.inf)
+    ]:
+        raise ValueError(
+            f"column {label!r} has {odd[0]!r}; a category is a string or a finite number"
+        )
+    if len(levels) > _MOST_LEVELS:
+        raise ValueError(f"column {label!r} has {len(levels):,} levels, past the limit of 10,000")
+    return levels if declared else sorted(levels, key=lambda level: (isinstance(level, str), level))
+
+
+def _codes(column: Any, levels: Sequence[Any], name: str, label: Name) -> Any:
+    codes, distinct = column.factorize()
+    places = {level: place for place, level in enumerate(levels)}
+    if unseen := [value for value in distinct.tolist() if value not in places]:
+        known = ", ".join(map(repr, levels[:12])) + ", …" * (len(levels) > 12)
+        raise ValueError(
+            f"{name} has the unseen category {unseen[0]!r} in column {label!r}; the model knows "
+            f"{known}. A pandas categorical in the first fit can declare more"
+        )
+    return np.array([*(places[value] for value in distinct.tolist()), np.nan])[codes]

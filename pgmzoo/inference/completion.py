@@ -1,0 +1,82 @@
+"""Missing entries: learning with them, and filling them in."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Generator, Tensor
+
+from pgmzoo.core.energy import Energy, only
+from pgmzoo.core.pinned import fill_roughly, has_gaps
+from pgmzoo.core.rows import chunks
+from pgmzoo.inference.batches import Batches
+from pgmzoo.inference.gibbs import draw_rest, make_chains
+from pgmzoo.inference.row_chains import RowChains, redraw
+from pgmzoo.inference.training import Learner
+
+_FRESH_SWEEPS, _RESUMED_SWEEPS = 10, 3
+_RUNGS, _LOOKS = 40, 12
+_AFFORDABLE, _AT_A_TIME = 2**21, 2**22  # Chains × rows × units.
+
+
+def complete(
+    energy: Energy, rows: Tensor, generator: Generator, earlier: Tensor | None = None
+) -> Tensor:
+    """The rows, with missing entries drawn by a short chain, from `earlier` ones if any."""
+    if not has_gaps(rows):
+        return rows
+    begun = rows if earlier is None else rows.where(~rows.isnan(), earlier)
+    sweeps = _FRESH_SWEEPS if has_gaps(begun) else _RESUMED_SWEEPS
+    state = {"x": fill_roughly(energy.units["x"], begun, generator)}
+    if energy.visible_side != ["x"]:
+        state = only(state | draw_rest(energy, state, generator), energy.visible_side)
+    return make_chains(energy.given(rows), state, generator).sweep(sweeps).layer("x")
+
+
+class Completing:
+    """Each row keeps a chain over its missing entries, and `learner` takes its state for data.
+
+    The gradient of log p(known) is the mean gradient of such completed rows.
+    """
+
+    def __init__(
+        self,
+        learner: Learner,
+        energy: Energy,
+        batches: Batches,
+        shape: Sequence[int],
+        generator: Generator,
+    ) -> None:
+        self._learner, self._energy, self._batches = learner, energy, batches
+        self._chains, self._generator = energy.biases["x"].new_full(shape, torch.nan), generator
+        self.parameters = learner.parameters
+
+    def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
+        places = self._batches.places.flatten()
+        rows = complete(self._energy, batches.flatten(0, 1), self._generator, self._chains[places])
+        self._chains[places] = rows
+        self._learner.learn(rows.view_as(batches), weights, rate, decay)
+
+
+def fill(
+    begin: Callable[[Tensor, int], RowChains],
+    units: int,
+    rows: Tensor,
+    draws: int | None,
+    generator: Generator,
+) -> Tensor:
+    """Completions of rows that all have gaps, shape (draws, rows, units); or else their means.
+
+    Each row's chains are annealed and redrawn by their weights, so that its explanations get their
+    right shares. A few rows can afford many chains.
+    """
+    count = max(2 * (draws or 2), min(_AFFORDABLE // (len(rows) * (units + 100)), 256))
+    parts = []
+    for part in chunks(rows, count * units, _AT_A_TIME):
+        chains = begin(part, count)
+        redraw(chains, chains.anneal(torch.linspace(0, 1, _RUNGS + 1)).view(count, -1), generator)
+        if draws:
+            parts.append(chains.sweep(_RUNGS).completed(True)[:draws])
+        else:
+            looks = (chains.sweep(2).completed(False).mean(0, True) for _ in range(_LOOKS))
+            parts.append(sum(looks, torch.zeros(())) / _LOOKS)
+    return torch.cat(parts, dim=1)

@@ -1,0 +1,159 @@
+"""The visible layer of any model: from users' data to units, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pgmzoo.core.columns import Columns
+from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.kinds import columns_for
+from pgmzoo.core.pinned import has_gaps
+from pgmzoo.core.rows import Data, check_aligned
+from pgmzoo.core.scales import Scales
+from pgmzoo.core.units import Bernoulli, Multinomial, real_span
+from pgmzoo.inference.batches import Sample
+from pgmzoo.models.base import Model
+
+
+class VisibleModel(Model):
+    """A model whose columns may be of any kind."""
+
+    def __init__(self, n_visible: int, visible: Any) -> None:
+        super().__init__(n_visible)
+        self.columns = columns_for(n_visible, visible)
+        self.scales = Scales(real_span(self.columns.units, self.columns.width))
+
+    @property
+    def visible(self) -> Any:
+        """The kind of its columns: after a fit with "auto", what they turned out to be."""
+        return self.columns.kind
+
+    @property
+    def scale(self) -> Tensor:
+        """Each real column's standard deviation given the hidden units, in the data's own units."""
+        if not self.scales.span:
+            return torch.zeros(0, dtype=torch.float64)
+        return self.scales.logs.detach().exp().cpu() * self.columns.spreads
+
+    @property
+    def _counts_words(self) -> bool:
+        return isinstance(self.columns.units, Multinomial)
+
+    def _untrained(self) -> bool:
+        raise NotImplementedError
+
+    def _read(
+        self, data: Data, name: str = "data", grey: bool = False, missing: bool = True
+    ) -> Tensor:
+        """Rows as the visible units hold them."""
+        return self._stretched(self.columns.read(data, name, grey, missing))
+
+    def _stretched(self, rows: Tensor) -> Tensor:
+        return self.scales.stretch(rows.to(self.scales.raw)).detach() if self.scales.span else rows
+
+    def _written(self, rows: Tensor, like: Data = None, keep: bool = False) -> Any:
+        return self.columns.wrap(self.scales.stretch(rows, -1).detach(), like, keep)
+
+    def _in_own_units(self, found: Estimate, rows: Tensor, standardised: bool = False) -> Estimate:
+        """The likelihood of stretched `rows`, as that of the data or of its standard scores."""
+        if not (self.scales.span or has_gaps(rows)):
+            return found
+        assert found.per_row is not None
+        spreads = 1.0 if standardised else self.columns.spreads
+        per_row = found.per_row + torch.as_tensor(
+            self.scales.log_jacobian(rows, spreads)
+        ).detach().to(found.per_row)
+        if standardised:  # These may still lack their log Z.
+            return found.with_rows(per_row)
+        return found.with_rows(per_row.masked_fill(rows.isnan().all(1).to(per_row.device), 0))
+
+    def _transcribed(self, distribution: Any) -> Any:
+        """A distribution of the visible units, as one of the columns' own numbers."""
+        from pgmzoo.core.sites import Transcribed
+
+        if not self.columns.encodes:
+            return distribution
+        return Transcribed(distribution, self.columns, self.scales)
+
+    def _one_row(self, given: Data) -> Data:
+        """A dict, a series or a vector as a table of one row; a table as it is."""
+        if hasattr(given, "to_frame"):
+            return given.to_frame().T.infer_objects()
+        if isinstance(given, Mapping):
+            import pandas as pd
+
+            if unknown := given.keys() - set(self.columns.labels):
+                raise ValueError(f"given names {unknown.pop()!r}, which is not a column")
+            row = [given.get(label, torch.nan) for label in self.columns.labels]
+            return (
+                [row]
+                if self.columns.names is None
+                else pd.DataFrame([row], None, list(self.columns.labels))
+            )
+        flat = given.ndim == 1 if hasattr(given, "ndim") else np.array(given, object).ndim == 1
+        return (given[None] if hasattr(given, "ndim") else [given]) if flat else given
+
+    def _training_data(
+        self,
+        data: Data,
+        valid: Data,
+        weights: Data,
+        hold_out: bool,
+        labels: Tensor | None = None,
+        missing: bool = True,
+    ) -> tuple[Sample, Sample | None]:
+        """Checked training and validation rows. Only if both are sound does the model change.
+
+        One-hot `labels` stand beside the rows; those of `valid` are left at zero, for unknown.
+        """
+        check_aligned(data, weights, "weights")
+        columns = self._settle(data)
+        rows = columns.read(data, grey=True, missing=missing)
+        if has_gaps(rows) and not self.history.fits:
+            _refuse_empty_columns(rows, columns)
+
+        def sample(rows: Tensor, weights: Data, labels: Tensor | None) -> Sample:
+            if labels is not None:
+                from pgmzoo.core.count_columns import with_columns
+
+                rows = with_columns(rows, labels.expand(len(rows), -1))
+            return Sample.of(
+                rows, weights, columns.units == Bernoulli(), columns.units, self._stretched
+            )
+
+        train, held = sample(rows, weights, labels), None
+        if valid is None and hold_out:
+            train, held = train.split()
+        elif valid is not None and valid is not False:
+            unknown = None if labels is None else 0 * labels[:1]
+            held = sample(columns.read(valid, "valid", True, missing), None, unknown)
+        self._adopt(columns)
+        return train, held
+
+    def _settle(self, data: Data) -> Columns:
+        return self.columns.settled_by(data, rescale=self._untrained())
+
+    def _adopt(self, columns: Columns) -> None:
+        """Take settled columns. If they need other units, the model is built anew around them."""
+        if (columns.width, type(columns.units)) == (self.columns.width, type(self.columns.units)):
+            self.columns = columns
+            return
+        arguments: dict[str, Any] = self._arguments() | {"visible": columns}
+        vars(self).update(vars(type(self)(**arguments).to(next(self.parameters()))))
+
+    def _arguments(self) -> dict[str, Any]:
+        """For the constructor, to make a model like this one."""
+        return self._config()
+
+    def _check_finite(self) -> None:
+        self.columns.check_known()
+        super()._check_finite()
+
+
+def _refuse_empty_columns(rows: Tensor, columns: Columns) -> None:
+    if (empty := rows.isnan().all(0)).any():
+        label = columns.unit_names[int(empty.nonzero()[0])]
+        raise ValueError(f"column {label!r} is missing throughout, so nothing can be learned of it")
