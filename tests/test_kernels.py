@@ -4,10 +4,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import random_rbm
+from scipy import stats
 
+from pgmzoo.core.draws import draw
 from pgmzoo.core.products import product
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.inference.gibbs import CompiledChains, TorchChains
+from pgmzoo.core.units import Gaussian, Multinomial
+from pgmzoo.inference.gibbs import TorchChains
+from pgmzoo.inference.kernel_chains import CompiledChains
 from pgmzoo.kernels.bits import pack_bits, unpack_bits
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import bit_product
@@ -79,3 +83,20 @@ def test_kept_fields_do_not_drift():
     ends = torch.zeros(4), torch.ones(4)
     fresh = TorchChains(energy, {"x": chains.layer("x")}, generator, flat).log_ratio(*ends)
     torch.testing.assert_close(chains.log_ratio(*ends), fresh, rtol=0, atol=1e-3)
+
+
+def test_compiled_normal_draws_are_normal_and_independent():
+    fields = torch.linspace(-3, 3, 100).expand(10_000, -1)
+    noise = (draw(Gaussian(), fields, make_generator(0)) - fields).numpy()
+    assert stats.kstest(noise.ravel(), "norm").pvalue > 1e-4
+    assert abs((np.abs(noise) > 3.5).sum() - 465) < 4 * 465**0.5
+    assert np.abs(np.corrcoef(noise.T) - np.eye(100)).max() < 5 / 10_000**0.5
+
+
+@pytest.mark.parametrize("shift", [0, 300])
+def test_compiled_counts_follow_the_softmax(shift):
+    field, totals = shift + torch.randn(70, generator=make_generator(0)), torch.arange(400)[:, None]
+    counts = draw(Multinomial(totals), field.expand(400, -1), make_generator(0))
+    assert counts.sum(1).tolist() == totals.flatten().tolist()
+    expected = field.double().softmax(0) * totals.sum()
+    assert stats.chisquare(counts.sum(0).double(), expected).pvalue > 1e-4

@@ -12,7 +12,7 @@ from pgmzoo.inference.contrastive import (
     ContrastiveLearner,
     PersistentChains,
 )
-from pgmzoo.inference.gibbs import CompiledChains
+from pgmzoo.inference.kernel_chains import CompiledChains
 from pgmzoo.inference.training import Learner
 
 

@@ -139,6 +139,7 @@ def _lane_sum(builder: Any, lanes: Any) -> Any:
 
 lane_sum = _unary(_lane_sum, types.float32)
 magnitude = _unary(_call("fabs"))
+square_root = _unary(_call("sqrt"))
 nearest_whole = _unary(_call("rint"))
 power_of_two = _unary(_power_of_two)  # Of whole numbers from −126 to 127.
 exponent = _unary(_exponent)  # Of positive numbers: log₂, rounded down.

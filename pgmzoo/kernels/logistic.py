@@ -31,7 +31,7 @@ def exp_below_one(x: Lanes) -> Lanes:
 
 
 @inlined
-def _log(x: Lanes) -> Lanes:
+def logarithm(x: Lanes) -> Lanes:
     """log(x) for x > 0, to float32 precision."""
     whole = exponent(x * 1.4142135623730951)
     rest = x * power_of_two(whole * -1)
@@ -46,7 +46,7 @@ def logistic_noise(halves: Array, leading: int, trailing: int) -> Lanes:
     """log(u / (1 − u)), for uniforms u made of two runs of random uint16."""
     high, low = load(halves, leading), (load(halves, trailing) + 0.5) * 2.0**-16
     # Subtracting first keeps both tails precise.
-    return _log((high + low) / ((65535 - high) + (1 - low)))
+    return logarithm((high + low) / ((65535 - high) + (1 - low)))
 
 
 @inlined

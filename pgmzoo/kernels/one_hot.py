@@ -11,7 +11,7 @@ _MILD = np.float32(32)  # Fields within this of zero can share one shift without
 
 
 @inner
-def _find_odds(groups: Array, base: Array, drive: Array, beta: float, odds: Array) -> float:
+def find_odds(groups: Array, base: Array, drive: Array, beta: float, odds: Array) -> float:
     """Fill `odds` with exp(field − its group's shift), and return the sum of the shifts."""
     begin, end = groups[0, 0] // WIDTH * WIDTH, groups[-1, 1]
     extreme = False
@@ -55,7 +55,7 @@ def draw_groups(
     for chain in chains:
         beta = betas[chain if len(betas) > 1 else 0]
         fill_random(pairs, key, 3 * base.shape[1], chain, time)  # Past the bits' own counters.
-        _find_odds(groups, base[chain % len(base)], drive[chain], beta, odds)
+        find_odds(groups, base[chain % len(base)], drive[chain], beta, odds)
         for word in range(len(others)):
             bits[chain, word] &= others[word]
         for group in range(len(groups)):
@@ -72,7 +72,7 @@ def draw_groups(
 @inner
 def log_normalizer(groups: Array, base: Array, drive: Array, beta: float) -> float:
     odds = np.empty(len(base), np.float32)
-    total = _find_odds(groups, base, drive, beta, odds)
+    total = find_odds(groups, base, drive, beta, odds)
     for group in range(len(groups)):
         together = 0.0
         for unit in range(groups[group, 0], groups[group, 1]):

@@ -1,0 +1,81 @@
+"""Draws of Gaussian and of softmax units from their fields, each in one pass."""
+
+import numpy as np
+from numba import prange
+
+from pgmzoo.kernels.bits import words_for
+from pgmzoo.kernels.compiler import Array, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.lanes import WIDTH, load, magnitude, square_root, store
+from pgmzoo.kernels.logistic import logarithm
+from pgmzoo.kernels.one_hot import find_odds
+from pgmzoo.kernels.philox import fill_random
+
+
+@inner
+def _add_noise(row: Array, key: int, stream: int) -> None:
+    """Box and Muller's √(−2 log u) sin t, with 32 random bits for each of u and t."""
+    units = len(row)
+    pairs = np.empty((2, units // 2), np.uint64)
+    halves = pairs.view(np.uint16)
+    fill_random(pairs, key, as_int(0), stream, as_int(0))
+    for unit in range(0, units, WIDTH):
+        u = (load(halves, unit) + (load(halves, units + unit) + 0.5) * 2.0**-16) * 2.0**-16
+        turn = load(halves, 2 * units + unit) + (load(halves, 3 * units + unit) + 0.5) * 2.0**-16
+        t = (turn * 2.0**-16 - 0.5) * np.pi
+        s = t * t
+        sine = t * (1 - s / 6 * (1 - s / 20 * (1 - s / 42 * (1 - s / 72 * (1 - s / 110)))))
+        store(row, unit, load(row, unit) + square_root(2 * magnitude(logarithm(u))) * sine)
+
+
+@parallel
+def _draw_reals(fields: Array, key: int) -> None:
+    for row in prange(len(fields)):
+        _add_noise(fields[row], key, as_int(row))
+
+
+@inner
+def _count(row: Array, groups: Array, total: int, key: int, stream: int) -> None:
+    """Replace a row of fields by the counts of `total` draws in each group."""
+    odds, edges = np.empty(len(row), np.float32), np.empty(len(row))
+    find_odds(groups, row, row, np.float32(0), odds)
+    pairs = np.empty((2, (total * len(groups) + 1) // 2), np.uint64)
+    fill_random(pairs, key, as_int(0), stream, as_int(0))
+    noise = pairs.ravel()
+    for group in range(len(groups)):
+        first, levels, mass = groups[group, 0], groups[group, 1] - groups[group, 0], 0.0
+        for level in range(levels):
+            mass += odds[np.uint64(first + level)]
+            edges[level], row[np.uint64(first + level)] = mass, 0
+        for draw in range(group * total, (group + 1) * total):
+            point, low, span = (noise[draw] >> np.uint64(11)) * 2.0**-53 * mass, 0, levels
+            while span > 1:
+                low += span // 2 * (edges[np.uint64(low + span // 2 - 1)] <= point)
+                span -= span // 2
+            row[first + low] += 1
+
+
+@parallel
+def _draw_counts(fields: Array, groups: Array, totals: Array, key: int) -> None:
+    for row in prange(len(fields)):
+        _count(fields[row], groups, totals[row], key, as_int(row))
+
+
+def draw_reals(fields: Array, key: int) -> Array:
+    """Normal values of variance 1 around `fields`, shape (rows, units)."""
+    padded = _padded(fields)
+    _draw_reals(padded, key)
+    return padded[:, : fields.shape[1]]
+
+
+def draw_counts(fields: Array, groups: list[tuple[int, int]], totals: Array, key: int) -> Array:
+    """How often each unit comes up in its row's `totals` draws from its group's softmax."""
+    padded = _padded(fields)
+    _draw_counts(padded, np.array(groups, np.int64), np.array(totals, np.int64), key)
+    return padded[:, : fields.shape[1]]
+
+
+def _padded(fields: Array) -> Array:
+    use_threads()
+    padded = np.zeros((len(fields), words_for(fields.shape[1]) * WIDTH), np.float32)
+    padded[:, : fields.shape[1]] = fields
+    return padded
