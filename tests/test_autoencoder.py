@@ -73,6 +73,11 @@ def test_documents_find_their_own_topic():
     assert len(pz.plots.precision_recall({"net": curve}, right).lines) == 1
 
 
+def test_a_lone_document_is_reconstructed_as_its_counts():
+    net = pz.DeepAutoencoder([4, 1], "multinomial").fit([[50, 5, 1, 0]], dropout=0, epochs=500)
+    np.testing.assert_allclose(net.reconstruct([[50, 5, 1, 0]]), [[50, 5, 1, 0]], atol=0.5)
+
+
 def test_neighbours_and_precision_follow_their_definitions():
     stored, labels = [[1, 0], [9, 1], [0, 1], [-1, 0]], ["a", "b", "a", "b"]
     found = pz.nearest([[2, 0]], stored, 3)

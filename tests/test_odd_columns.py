@@ -10,6 +10,7 @@ from oracle import all_states, assert_follows, noisy_prototypes, random_rbm
 from pyro.infer import SVI, Predictive, Trace_ELBO
 from scipy import sparse, stats
 from scipy.special import logsumexp
+from sklearn.datasets import load_wine
 from units_oracle import FAMILIES, Mixture, new_model, random_model, table, with_gaps
 
 import pgmzoo as pz
@@ -295,3 +296,46 @@ def test_every_energy_method_takes_them(family, method, kind):
 def test_grey_rows_may_have_gaps():
     rows = with_gaps(pd.DataFrame(0.1 + 0.8 * noisy_prototypes(200, 5)))
     assert np.isfinite(pz.RBM(5, 3).fit(rows, epochs=5).transform(rows)).all(axis=None)
+
+
+def test_a_dbms_lopsided_pretraining_fills_gaps_by_its_downward_weights():
+    rows = pd.DataFrame(load_wine().data)
+    gappy = with_gaps(rows, 0.2)
+    filled = pz.DBM([13, 30, 20], "gaussian").fit(gappy, epochs=300, seed=0).impute(gappy)
+    assert (((filled - rows) / rows.std()) ** 2).to_numpy()[gappy.isna()].mean() < 0.8
+
+
+def test_ais_takes_a_model_of_very_few_weights():
+    rbm, row = random_rbm(3, 2), [[1, pd.NA, 0]]
+    found = rbm.log_likelihood(row, "ais", seed=0)
+    assert abs(found.value - rbm.log_likelihood(row).value) < np.ptp(found.interval)
+
+
+def test_the_standardisation_heeds_weights_and_goes_with_the_state_dict():
+    rows = np.array([[999.0], [1001], [1e9]])
+    rbm, other = (
+        pz.RBM(1, 1, "gaussian").fit(rows, weights=[1, 1, 0], epochs=1),
+        pz.RBM(1, 1, "gaussian"),
+    )
+    assert (rbm.columns.shifts, rbm.columns.scales) == ([1000], [1])
+    other.load_state_dict(rbm.state_dict())
+    np.testing.assert_allclose(other.sample(3, seed=0), rbm.sample(3, seed=0), rtol=1e-6)
+
+
+def test_imputation_keeps_large_whole_numbers_and_knows_numpys_nan():
+    frame = pd.DataFrame({"a": np.float32([0.5, np.nan]), "b": np.int32([138889877, 1])})
+    assert pz.RBM(2, 1, "gaussian").fit(frame, epochs=1).impute(frame)["b"].tolist() == [
+        138889877,
+        1,
+    ]
+    texts = np.array([["a", "u"], ["b", np.nan]])
+    assert pz.RBM(2, 1, "categorical").fit(texts, epochs=1).impute(texts)[1].tolist() == ["u", "u"]
+
+
+def test_a_refused_fit_settles_nothing_and_densities_are_not_ranked_against_probabilities():
+    rows, rbm = table("categorical")[["b", "c"]], pz.RBM(2, 40, ["gaussian", "categorical"])
+    with pytest.raises(ValueError, match="too large"):
+        rbm.fit(rows + 100, method="exact")
+    models = [model.fit(rows, epochs=1) for model in (rbm, pz.RBM(2, 2, "categorical"))]
+    with pytest.raises(ValueError, match="cannot be compared"):
+        pz.compare(models, rows)

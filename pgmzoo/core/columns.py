@@ -64,7 +64,7 @@ class Columns:
             return self
         return replace(self, names=_names(data))
 
-    def settled_by(self, data: Data, rescale: bool) -> Self:
+    def settled_by(self, data: Data, rescale: bool, weights: Data = None) -> Self:
         """These columns, with all that a first fit learns of them; scales only if `rescale`."""
         return self.named_after(data)
 

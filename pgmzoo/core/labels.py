@@ -50,7 +50,7 @@ class Classes:
         places = {value: place for place, value in enumerate(self.values)}
         if unseen := [value for value in distinct.tolist() if value not in places]:
             known = ", ".join(map(repr, self.values[:12])) + ", …" * (len(self) > 12)
-            raise ValueError(f"unknown class {unseen[0]!r} in {name}; the model has {known}")
+            raise ValueError(f"unknown class {unseen[0]!r} in {name}; the known ones are {known}")
         return torch.tensor([*(places[value] for value in distinct.tolist()), UNKNOWN])[codes]
 
     def decode(self, codes: Tensor, like: Data) -> Any:

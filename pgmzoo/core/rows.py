@@ -35,7 +35,9 @@ def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
     try:
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
             if hasattr(data, "iloc"):  # A frame or a series.
-                data = data.to_numpy(kind, na_value=np.nan)
+                data = _without_objects(data).to_numpy(kind, na_value=np.nan)
+            elif isinstance(data, list | tuple) or getattr(data, "dtype", None) == np.dtype(object):
+                data = _with_nan(data)
             elif np.ma.isMaskedArray(data):
                 data = np.ma.filled(data.astype(kind), np.nan)
             array = np.asarray(data, kind)
@@ -45,9 +47,38 @@ def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
         return torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array)
 
 
+def _without_objects(table: Data) -> Data:
+    kinds = {kind.kind for kind in (table.dtypes if is_frame(table) else [table.dtype])}
+    if kinds & {"M", "m"}:
+        raise ValueError("dates and durations have no one unit; convert them")
+    return table.where(table.notna(), np.nan) if "O" in kinds else table
+
+
+def _with_nan(values: Data) -> Data:
+    """NaN in place of pandas' own missing value, which NumPy cannot convert."""
+    try:
+        return np.asarray(values, np.float64)
+    except TypeError:
+        import pandas as pd
+
+        values = np.array(values, object)
+        return np.where(pd.isna(values), np.nan, values)
+
+
 def _first_text(data: Data) -> str:
     texts = data.select_dtypes(exclude=["number", "bool"]).columns if is_frame(data) else []
     return f", but column {texts[0]!r} does not" if len(texts) else ""
+
+
+def read_weights(weights: Data, rows: int) -> Tensor:
+    if weights is None:
+        return torch.ones(rows)
+    given = as_tensor(weights, "weights")
+    if given.shape != (rows,):
+        raise ValueError(f"weights must have shape ({rows},), not {tuple(given.shape)}")
+    if not given.isfinite().all() or given.min() < 0 or given.max() == 0:
+        raise ValueError("weights must be finite and at least 0, and not all 0")
+    return given
 
 
 def check_aligned(rows: Data, beside: Data, name: str) -> None:

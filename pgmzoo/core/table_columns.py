@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.columns import Columns, Name, check_finite, locate
-from pgmzoo.core.rows import Data, as_tensor, is_frame
+from pgmzoo.core.rows import Data, as_tensor, is_frame, read_weights
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Units, side_by_side
 
 KINDS = ["bernoulli", "gaussian", "categorical", "auto"]
@@ -69,7 +69,7 @@ class TableColumns(Columns):
                 "this model learns its columns' kinds or levels in fit; call that first"
             )
 
-    def settled_by(self, data: Data, rescale: bool) -> Self:
+    def settled_by(self, data: Data, rescale: bool, weights: Data = None) -> Self:
         columns = self.named_after(data)
         if self._known and not rescale:
             return columns
@@ -80,8 +80,10 @@ class TableColumns(Columns):
             levels = [_levels_of(*own[p]) for p, kind in enumerate(kinds) if kind == "categorical"]
             columns = replace(columns, kinds=kinds, levels=levels)
         reals = columns.numbers(data, "data", missing=True)[:, columns._places("gaussian")].cpu()
-        shifts = reals.nanmean(0).nan_to_num()
-        scales = (reals - shifts).square().nanmean(0).sqrt().nan_to_num()
+        shares = read_weights(weights, len(reals)).cpu().unsqueeze(1) * ~reals.isnan()
+        shares = shares.double() / shares.double().sum(0)
+        shifts = (shares * reals).nansum(0)
+        scales = (shares * (reals - shifts).square()).nansum(0).sqrt()
         varies = scales > 1e-13 * shifts.abs()
         scales = scales.where(varies, scales[varies].median() if varies.any() else 1.0)
         return replace(
@@ -198,6 +200,8 @@ class TableColumns(Columns):
         self.check_shape(
             data.shape if hasattr(data, "shape") else np.array(data, object).shape, name
         )
+        if isinstance(data, np.ndarray) and data.dtype.kind == "U":  # NumPy spells NaN out there.
+            data = np.where(data == "nan", np.array(None), data)
         return self.in_order(data, name) if is_frame(data) else pd.DataFrame(data).infer_objects()
 
 
@@ -209,7 +213,8 @@ def _single(data: Data) -> bool:
     kinds = {
         str(kind) for kind in (data.dtypes if is_frame(data) else [getattr(data, "dtype", "")])
     }
-    return any("float32" in kind for kind in kinds) and not any("64" in kind for kind in kinds)
+    wide = any(wider in kind for kind in kinds for wider in ("64", "int32", "Int32", "object"))
+    return any("float32" in kind for kind in kinds) and not wide
 
 
 def _kind_of(kind: str, label: Name, column: Any) -> str:
@@ -250,6 +255,8 @@ def _levels_of(label: Name, column: Any) -> list[Any]:
 
 
 def _codes(column: Any, levels: Sequence[Any], name: str, label: Name) -> Any:
+    if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
+        raise ValueError(f"{name} has several values in one cell of column {label!r}")
     codes, distinct = column.factorize()
     places = {level: place for place, level in enumerate(levels)}
     if unseen := [value for value in distinct.tolist() if value not in places]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from pgmzoo.core.estimate import Estimate
@@ -54,6 +55,7 @@ def compare(
     rows = x.shape[0] if hasattr(x, "shape") else len(x)
     for name, model in named.items():  # Before any long run.
         _check(name, model, x, rows)
+    _check_measures(named)
     generator = make_generator(seed)
     found = {
         name: _estimate(name, model, x, methods.get(name, "auto"), draw_key(generator))
@@ -82,6 +84,25 @@ def _check(name: str, model: Any, x: Data, rows: int) -> None:
         raise ValueError(f"{name!r} is a {type(model).__name__}, which has no likelihood")
     elif hasattr(model, "columns"):
         model.columns.read(x, f"the data for {name!r}", missing=True)
+
+
+def _check_measures(models: dict[str, Any]) -> None:
+    """A density is no probability, and a likelihood of counts is given their total."""
+    measures = {}
+    for name, model in models.items():
+        if hasattr(model, "visible"):
+            kinds = (
+                model.visible
+                if isinstance(model.visible, list)
+                else [model.visible] * model.n_visible
+            )
+            measures[name] = sorted(kind for kind in kinds if kind in ("gaussian", "multinomial"))
+    for (a, first), (b, second) in pairwise(measures.items()):
+        if first != second:
+            raise ValueError(
+                f"{a!r} and {b!r} differ in which columns they take as real or as counts, "
+                "so their likelihoods cannot be compared"
+            )
 
 
 def _estimate(name: str, model: Any, x: Data, method: str, seed: int | None) -> Estimate:

@@ -25,7 +25,7 @@ Begin = Callable[[Tensor, int], RowChains]  # From rows and the number of chains
 
 def default_budget(connections: int) -> int:
     """Sweeps of one chain, in all."""
-    return int(np.clip(2e11 / connections, 2e5, 2e7))
+    return int(np.clip(2e11 / max(connections, 1), 2e5, 2e7))
 
 
 def log_likelihood(

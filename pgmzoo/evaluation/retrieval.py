@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.labels import UNKNOWN, Classes
-from pgmzoo.core.rows import Data, as_tensor, chunks
+from pgmzoo.core.rows import Data, as_tensor, check_aligned, chunks, is_frame
 
 
 class Neighbours(NamedTuple):
@@ -22,9 +22,7 @@ class Neighbours(NamedTuple):
 
 def nearest(queries: Data, documents: Data, k: int = 10) -> Neighbours:
     """The `k` rows of `documents` whose codes have the largest cosine with each of `queries`."""
-    asked, stored = _directions(queries, "queries"), _directions(documents, "documents")
-    if asked.shape[1] != stored.shape[1]:
-        raise ValueError(f"queries have {asked.shape[1]} columns, and documents {stored.shape[1]}")
+    asked, stored = _both(queries, documents)
     k = check_count("k", k, most=len(stored))
     found = [(part @ stored.T).topk(k) for part in chunks(asked, len(stored), 2**23)]
     return Neighbours(torch.cat([f.indices for f in found]), torch.cat([f.values for f in found]))
@@ -43,7 +41,9 @@ def precision_recall(
     """
     import pandas as pd
 
-    asked, stored = _directions(queries, "queries"), _directions(documents, "documents")
+    asked, stored = _both(queries, documents)
+    check_aligned(queries, query_labels, "query_labels")
+    check_aligned(documents, document_labels, "document_labels")
     classes = Classes.of(document_labels, "document_labels")
     labels = classes.encode(document_labels, len(stored), "document_labels")
     wanted = classes.encode(query_labels, len(asked), "query_labels")
@@ -60,6 +60,15 @@ def precision_recall(
     found, relevant = torch.cat(hits).double(), labels[labels != UNKNOWN].bincount()[wanted]
     table = {"precision": found.mean(0) / counts, "recall": (found / relevant[:, None]).mean(0)}
     return pd.DataFrame(table, pd.Index(counts.tolist(), name="retrieved"))
+
+
+def _both(queries: Data, documents: Data) -> tuple[Tensor, Tensor]:
+    if is_frame(queries) and is_frame(documents) and set(queries) == set(documents):
+        queries = queries[documents.columns]
+    asked, stored = _directions(queries, "queries"), _directions(documents, "documents")
+    if asked.shape[1] != stored.shape[1]:
+        raise ValueError(f"queries have {asked.shape[1]} columns, and documents {stored.shape[1]}")
+    return asked, stored
 
 
 def _directions(codes: Data, name: str) -> Tensor:

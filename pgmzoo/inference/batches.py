@@ -10,7 +10,7 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.pinned import fill_roughly, has_gaps
 from pgmzoo.core.randomness import make_generator, permutation, resample
-from pgmzoo.core.rows import Data, as_tensor, chunks, has_grey
+from pgmzoo.core.rows import Data, chunks, has_grey, read_weights
 from pgmzoo.core.units import Bernoulli, Units, toss
 
 _HELD_SHARE = 0.1
@@ -36,14 +36,7 @@ class Sample:
 
     @classmethod
     def of(cls, rows: Tensor, weights: Data = None, *rest: Any) -> "Sample":
-        if weights is None:
-            return cls(rows, torch.ones(len(rows), device=rows.device), *rest)
-        given = as_tensor(weights, "weights").to(rows.device)
-        if given.shape != (len(rows),):
-            raise ValueError(f"weights must have shape ({len(rows)},), not {tuple(given.shape)}")
-        if not given.isfinite().all() or given.min() < 0 or given.max() == 0:
-            raise ValueError("weights must be finite and at least 0, and not all 0")
-        return cls(rows, given, *rest)
+        return cls(rows, read_weights(weights, len(rows)).to(rows.device), *rest)
 
     @cached_property
     def grey(self) -> bool:

@@ -1,6 +1,7 @@
 """Missing entries: learning with them, and filling them in."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Generator, Tensor
@@ -19,14 +20,26 @@ _AFFORDABLE, _AT_A_TIME = 2**21, 2**22  # Chains × rows × units.
 
 
 def complete(
-    energy: Energy, rows: Tensor, generator: Generator, earlier: Tensor | None = None
+    energy: Energy,
+    rows: Tensor,
+    generator: Generator,
+    downward: float = 1.0,
+    earlier: Tensor | None = None,
 ) -> Tensor:
-    """The rows, with missing entries drawn by a short chain, from `earlier` ones if any."""
+    """The rows, with missing entries drawn by a short chain, from `earlier` ones if any.
+
+    `downward` is that of `ContrastiveDivergence`.
+    """
     if not has_gaps(rows):
         return rows
     begun = rows if earlier is None else rows.where(~rows.isnan(), earlier)
     sweeps = _FRESH_SWEEPS if has_gaps(begun) else _RESUMED_SWEEPS
     state = {"x": fill_roughly(energy.units["x"], begun, generator)}
+    if downward != 1:
+        down = replace(energy.given(rows), coupling=rows.new_tensor([downward]))
+        for _ in range(sweeps):
+            state = draw_rest(down, draw_rest(energy, state, generator), generator)
+        return state["x"]
     if energy.visible_side != ["x"]:
         state = only(state | draw_rest(energy, state, generator), energy.visible_side)
     return make_chains(energy.given(rows), state, generator).sweep(sweeps).layer("x")
@@ -44,15 +57,22 @@ class Completing:
         energy: Energy,
         batches: Batches,
         shape: Sequence[int],
+        downward: float,
         generator: Generator,
     ) -> None:
         self._learner, self._energy, self._batches = learner, energy, batches
         self._chains, self._generator = energy.biases["x"].new_full(shape, torch.nan), generator
-        self.parameters = learner.parameters
+        self.parameters, self._downward = learner.parameters, downward
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         places = self._batches.places.flatten()
-        rows = complete(self._energy, batches.flatten(0, 1), self._generator, self._chains[places])
+        rows = complete(
+            self._energy,
+            batches.flatten(0, 1),
+            self._generator,
+            self._downward,
+            self._chains[places],
+        )
         self._chains[places] = rows
         self._learner.learn(rows.view_as(batches), weights, rate, decay)
 

@@ -10,10 +10,13 @@ from pgmzoo.inference.completion import complete
 from pgmzoo.inference.gibbs import draw_rest
 
 
-def lift(stack: list[Energy], rows: Tensor, generator: Generator) -> Tensor:
-    """The top hidden layer, with each layer drawn given the one below."""
+def lift(stack: list[Energy], rows: Tensor, generator: Generator, downward: float = 1.0) -> Tensor:
+    """The top hidden layer, with each layer drawn given the one below.
+
+    `downward` is the lowest RBM's, by which it fills in missing entries.
+    """
     for rbm in stack:
-        rows = complete(rbm, rows.to(rbm.biases["x"]), generator)
+        rows = complete(rbm, rows.to(rbm.biases["x"]), generator, downward)
         rows = draw_rest(rbm, {"x": rows}, generator)["h1"]
     return rows
 

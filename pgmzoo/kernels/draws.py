@@ -37,7 +37,7 @@ def _draw_reals(fields: Array, key: int) -> None:
 def _count(row: Array, groups: Array, total: int, key: int, stream: int) -> None:
     """Replace a row of fields by the counts of `total` draws in each group."""
     odds, edges = np.empty(len(row), np.float32), np.empty(len(row))
-    find_odds(groups, row, row, np.float32(0), odds)
+    find_odds(groups, row, row, 0.0, odds)
     pairs = np.empty((2, (total * len(groups) + 1) // 2), np.uint64)
     fill_random(pairs, key, as_int(0), stream, as_int(0))
     noise = pairs.ravel()

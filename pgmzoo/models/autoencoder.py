@@ -106,23 +106,28 @@ class DeepAutoencoder(VisibleModel):
     def transform(self, x: Data) -> Any:
         """The codes, shape (rows, sizes[-1])."""
         codes = self._by_parts(self._read(x, grey=True, missing=False), self._encode)
-        names = [f"code_{n}" for n in range(self.sizes[-1])]
-        return as_frame(codes, names, x.index) if is_frame(x) else codes
+        return as_frame(codes, self._code_names, x.index) if is_frame(x) else codes
 
     def inverse_transform(self, codes: Data) -> Any:
-        """The rows that these codes stand for; for documents, each word's probability."""
-        rows = as_tensor(codes, "codes")
+        """The rows that these codes stand for; for documents, the shares of the damped counts."""
+        named = is_frame(codes) and set(codes.columns) == set(self._code_names)
+        rows = as_tensor(codes[self._code_names] if named else codes, "codes")
         if rows.ndim != 2 or rows.shape[1] != self.sizes[-1] or not rows.isfinite().all():
             raise ValueError(f"codes must be finite, and of shape (rows, {self.sizes[-1]})")
         decoded = self._written(self._by_parts(rows, self._decode))
         return decoded.set_axis(codes.index) if is_frame(codes) and is_frame(decoded) else decoded
 
     def reconstruct(self, x: Data) -> Any:
-        """`inverse_transform` of `transform`; for documents, times their lengths."""
+        """`inverse_transform` of `transform`; for documents, as counts with the same totals."""
 
         def there_and_back(rows: Tensor) -> Tensor:
-            lengths = rows.sum(1, True) if self._counts_words else 1
-            return lengths * self._decode(self._encode(rows))
+            decoded = self._decode(self._encode(rows))
+            if not self._counts_words:
+                return decoded
+            damped = decoded * rows.log1p().sum(1, True)
+            # This is expm1(damped), over a factor that keeps it from overflowing.
+            counts = (damped - damped.amax(1, True)).exp() * -(-damped).expm1()
+            return normalize(counts, 1, dim=1) * rows.sum(1, True)
 
         return self._written(
             self._by_parts(self._read(x, grey=True, missing=False), there_and_back), x
@@ -130,6 +135,10 @@ class DeepAutoencoder(VisibleModel):
 
     def __repr__(self) -> str:
         return f"DeepAutoencoder(sizes={self.sizes}, visible={self.visible!r})"
+
+    @property
+    def _code_names(self) -> list[str]:
+        return [f"code_{n}" for n in range(self.sizes[-1])]
 
     def _targets(self, rows: Tensor) -> Tensor:
         """Documents' counts are damped, and weighted by their words' rarity."""
@@ -165,18 +174,20 @@ class DeepAutoencoder(VisibleModel):
         )
 
     def _weigh_words(self, data: Sample) -> None:
+        if not data.rows.sum(1).any():
+            raise ValueError("data has no words")
         seen = sum((part > 0).sum(0) for part in chunks(data.rows))
         rarity = 1 + ((1 + len(data.rows)) / (1 + cast(Tensor, seen))).log()
         self.word_weights.copy_(
             rarity / (seen * rarity).sum() * cast(Tensor, seen).sum().clamp(min=1)
         )
 
-    def _settle(self, data: Data) -> Columns:
+    def _settle(self, data: Data, weights: Data) -> Columns:
         """Real columns share one scale, so that the loss is the data's own squared error."""
-        columns: Any = super()._settle(data)
+        columns: Any = super()._settle(data, weights)
         if self.visible == "gaussian" and self._untrained():
-            common = float(columns.numbers(data, "data", False).var(0, correction=0).mean().sqrt())
-            return replace(columns, scales=[common or 1.0] * self.n_visible)
+            common = float(columns.spreads.square().mean().sqrt())
+            return replace(columns, scales=[common] * self.n_visible)
         return columns
 
     def _untrained(self) -> bool:

@@ -142,8 +142,9 @@ class DBM(FineTunable, Machine):
             raise ValueError(
                 "method=None only pretrains, so it needs a new model and a pretraining"
             )
-        train, held = self._training_data(data, valid, weights, early_stopping)
-        chosen.check_fits(self.energy(), batch_size)
+        with self._unchanged_if_refused():
+            train, held = self._training_data(data, valid, weights, early_stopping)
+            chosen.check_fits(self.energy(), batch_size)
         if recipe and self._untrained() and (len(self.weights) > 1 or method is None):
             share = 1 if method is None else _PRETRAINING_SHARES[str(pretraining)]
             self._pretrain(train, held, recipe, chosen, options, share, generator)
@@ -179,7 +180,11 @@ class DBM(FineTunable, Machine):
         stack = [rbm.energy() for rbm in rbms]
         stages = options.stages([math.sqrt(energy.connections) for energy in stack], share)
         for level, (rbm, (up, down, _)) in enumerate(zip(rbms, recipe, strict=True)):
-            lift = partial(stacking.lift, stack[:level]) if level else None
+            lift = (
+                partial(stacking.lift, stack[:level], downward=recipe[0].down / recipe[0].up)
+                if level
+                else None
+            )
             name = method.name if up == down else "cd"
             rbm._learn(
                 replace(data, lift=lift),

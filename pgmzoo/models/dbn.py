@@ -171,13 +171,16 @@ class DBN(FineTunable, DirectedModel):
                 else classes.encode(labels, count, "labels")
             )
             beside = one_hot(codes + 1, len(classes) + 1)[:, 1:].float()
-        train, held = self._training_data(data, valid, weights, early_stopping, beside)
-        if classes and len(self.sizes) == 2 and train.incomplete:
-            raise ValueError("label units beside missing entries need two hidden layers or more")
-        top = self.top if classes is self._labels else self.top.with_labels(len(classes or ()))
-        if method == "exact":
-            for rbm in [*(rbm_under(self, level) for level in range(len(self.weights))), top]:
-                chosen.for_rbm("").check_fits(rbm.energy())
+        with self._unchanged_if_refused():
+            train, held = self._training_data(data, valid, weights, early_stopping, beside)
+            if classes and len(self.sizes) == 2 and train.incomplete:
+                raise ValueError(
+                    "label units beside missing entries need two hidden layers or more"
+                )
+            top = self.top if classes is self._labels else self.top.with_labels(len(classes or ()))
+            if method == "exact":
+                for rbm in [*(rbm_under(self, level) for level in range(len(self.weights))), top]:
+                    chosen.for_rbm("").check_fits(rbm.energy())
         self.top, self._labels = top, classes
         dbn_fitting.fit_dbn(self, train, held, chosen, options, generator)
         return self

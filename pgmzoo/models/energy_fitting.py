@@ -148,7 +148,7 @@ def fit_energy(
     if projects:
         chosen, plan = projection.ExactProjection(energy), replace(plan, block=1, check_gap=5)
     if data.incomplete:
-        chosen = Completing(chosen, energy, batches, data.rows.shape, generator)
+        chosen = Completing(chosen, energy, batches, data.rows.shape, method.downward, generator)
         plan = replace(plan, block=min(plan.block, 16))
     balancing = stopping and energy.discrete and method.name in ("cd", "pcd", "pt")
     score = Monitor(energy, valid or data, target.scores, drawn, sweeps, balancing, generator)

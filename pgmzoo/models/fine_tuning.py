@@ -133,7 +133,7 @@ class FineTunable(LayeredModel):
             and not (type(valid) is tuple and len(valid) == 2)
         ):
             raise ValueError("valid must be a pair: (rows, their targets)")
-        columns = self._settle(data)
+        columns = self._settle(data, weights)
         if columns.encodes:  # The units must be settled before a predictor can be made of them.
             self._adopt(columns)
         self._check_finite()

@@ -183,8 +183,9 @@ class RBM(Machine):
         check_choice("method", method, [*energy_fitting.METHODS, "ip"])
         chosen = energy_fitting.Method(method, k, chains, centered, sparsity_target, sparsity_cost)
         generator = self._generator(seed)
-        train, held = self._training_data(data, valid, weights, early_stopping)
-        chosen.check_fits(self.energy())
+        with self._unchanged_if_refused():
+            train, held = self._training_data(data, valid, weights, early_stopping)
+            chosen.check_fits(self.energy())
         self._learn(train, held, chosen, options, generator, self.history)
         return self
 

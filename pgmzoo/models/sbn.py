@@ -115,9 +115,10 @@ class SBN(DirectedModel):
             progress,
         )
         chosen, generator = sbn_fitting.Method(method, particles, k), self._generator(seed)
-        train, held = self._training_data(data, valid, weights, early_stopping)
-        if method == "exact":
-            directed_exact.check_within(self.net(), directed_exact.CHEAP, 'method="rws"')
+        with self._unchanged_if_refused():
+            train, held = self._training_data(data, valid, weights, early_stopping)
+            if method == "exact":
+                directed_exact.check_within(self.net(), directed_exact.CHEAP, 'method="rws"')
         if self._untrained():
             self._begin(train, generator)
         sbn_fitting.fit_sbn(self, train, held, chosen, options, generator)

@@ -1,6 +1,8 @@
 """The visible layer of any model: from users' data to units, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +83,8 @@ class VisibleModel(Model):
     def _one_row(self, given: Data) -> Data:
         """A dict, a series or a vector as a table of one row; a table as it is."""
         if hasattr(given, "to_frame"):
-            return given.to_frame().T.infer_objects()
+            whole = len(given) == self.n_visible
+            return given.to_frame().T.infer_objects() if whole else self._one_row(given.to_dict())
         if isinstance(given, Mapping):
             import pandas as pd
 
@@ -110,7 +113,7 @@ class VisibleModel(Model):
         One-hot `labels` stand beside the rows; those of `valid` are left at zero, for unknown.
         """
         check_aligned(data, weights, "weights")
-        columns = self._settle(data)
+        columns = self._settle(data, weights)
         rows = columns.read(data, grey=True, missing=missing)
         if has_gaps(rows) and not self.history.fits:
             _refuse_empty_columns(rows, columns)
@@ -133,8 +136,33 @@ class VisibleModel(Model):
         self._adopt(columns)
         return train, held
 
-    def _settle(self, data: Data) -> Columns:
-        return self.columns.settled_by(data, rescale=self._untrained())
+    @contextmanager
+    def _unchanged_if_refused(self) -> Iterator[None]:
+        """Some checks can come only once the columns are settled."""
+        before = dict(vars(self))
+        try:
+            yield
+        except ValueError:
+            vars(self).update(before)
+            raise
+
+    def _save_to_state_dict(self, state: Any, prefix: str, keep_vars: bool) -> None:
+        """Real columns' means and deviations go with the parameters, which mean nothing without."""
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        if (learned := self.columns.learned()).get("shifts"):
+            standard = learned["shifts"], learned["scales"]
+            state[f"{prefix}standard"] = torch.tensor(standard, dtype=torch.float64)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        if self.columns.encodes and f"{prefix}standard" in state:
+            standard = dict(
+                zip(["shifts", "scales"], state.pop(f"{prefix}standard").tolist(), strict=True)
+            )
+            self.columns = replace(self.columns, **standard)
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def _settle(self, data: Data, weights: Data) -> Columns:
+        return self.columns.settled_by(data, self._untrained(), weights)
 
     def _adopt(self, columns: Columns) -> None:
         """Take settled columns. If they need other units, the model is built anew around them."""
