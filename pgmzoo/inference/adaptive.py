@@ -41,6 +41,8 @@ class AdaptiveLearner:
                 centres["x"] / length,
             )
         centre(slope, centres, energy, decay)
+        if energy.counts_words:  # What the words share is that bias, and must not decay.
+            slope.weights["x", "h1"] += decay * centres["x"] @ energy.weights["x", "h1"]
         for layer in activity.keys() - {"x"}:
             slope.biases[layer] += plain.sparsity_cost * (plain.sparsity_target - activity[layer])
         slopes = [*slope.biases.values(), *slope.weights.values(), *self._scale_slope(data)]

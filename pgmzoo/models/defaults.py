@@ -39,7 +39,8 @@ def sweeps(energy: Energy, method: str) -> int:
 def updates(energy: Energy, per_epoch: float) -> int:
     """10,000, or 30 epochs if that is more; fewer where they are dear."""
     if not energy.discrete:  # Adam needs fewer, and each costs more.
-        return int(min(max(3000, 30 * per_epoch), 10_000))
+        # Over longer runs, the chains of long documents lose track of the likeliest states.
+        return int(min(max(1500 if energy.counts_words else 3000, 30 * per_epoch), 10_000))
     affordable = 5e9 / (energy.connections + 100_000)
     return int(max(5000, min(max(10_000, 30 * per_epoch), affordable)))
 
@@ -52,7 +53,7 @@ def projections(energy: Energy, rows: int) -> int:
 def energy_rate(energy: Energy, drawn: State, method: str) -> float:
     """An RBM's rate, or less where visible units' own edges would overshoot at that."""
     if not energy.discrete:  # Adam's.
-        return min(0.02, 0.15 / (energy.size(energy.units) / 2) ** 0.5)
+        return min(0.02, (0.14 if energy.counts_words else 0.21) / energy.size(energy.units) ** 0.5)
     gap, hidden_gap = (1 - low_value(energy.units[layer]) for layer in ("x", "h1"))
     rows = drawn["x"] / gap
     largest = rate(rows)
