@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
+from threadpoolctl import threadpool_limits
 
 import pgmzoo as pz
 from benchmarks.common import header, row, splits, timed, warm_up
@@ -27,7 +28,8 @@ def ours(train: Any, test: Any, **options: Any) -> Any:
 
 
 def theirs(imputer: Any, train: Any, test: Any) -> Any:
-    with warnings.catch_warnings(action="ignore"):
+    # Its many small regressions are several times quicker on one thread.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         return imputer.fit(train).transform(test)
 
 
@@ -36,7 +38,7 @@ def compare(name: str, rounds: int) -> None:
     train, test = (np.where(rng.random(p.shape) < 0.2, np.nan, p) for p in (train, truth))
     entrants: dict[str, Callable[[Any, Any], Any]] = {
         "column means": partial(theirs, SimpleImputer()),
-        f"IterativeImputer, {rounds} rounds": partial(theirs, IterativeImputer(max_iter=rounds)),
+        f"IterativeImputer, max_iter={rounds}": partial(theirs, IterativeImputer(max_iter=rounds)),
         "RBM-100": ours,
         "RBM-100, 3,000 updates, k=2": partial(ours, epochs=3000 * 200 / len(train), k=2),
     }

@@ -339,3 +339,9 @@ def test_a_refused_fit_settles_nothing_and_densities_are_not_ranked_against_prob
     models = [model.fit(rows, epochs=1) for model in (rbm, pz.RBM(2, 2, "categorical"))]
     with pytest.raises(ValueError, match="cannot be compared"):
         pz.compare(models, rows)
+
+
+def test_a_seed_repeats_a_fit_with_missing_entries():
+    rows = with_gaps(pd.DataFrame(noisy_prototypes(300, 120)))
+    first, second = (pz.RBM(120, 8).fit(rows, epochs=400, k=1, seed=0) for _ in range(2))
+    assert torch.equal(first.weight, second.weight)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -73,7 +74,9 @@ class Completing:
             self._downward,
             self._chains[places],
         )
-        self._chains[places] = rows
+        # Of a row that came twice, threads would write either copy, and seeds would not repeat.
+        once = torch.from_numpy(np.unique(places.cpu().numpy(), return_index=True)[1])
+        self._chains[places[once]] = rows[once]
         self._learner.learn(rows.view_as(batches), weights, rate, decay)
 
 
