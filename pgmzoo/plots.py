@@ -21,9 +21,11 @@ if TYPE_CHECKING:
 
 
 def samples(rows: Data, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
-    """A grid of rows with values from 0 or −1 to 1, as images of `shape`: square by default."""
+    """A grid of rows as images of `shape`: square by default. Shades span 0 to 1, or the values."""
     values = as_tensor(rows, "rows").cpu().numpy()
-    return _grid(values, shape, ax, "gray_r", -int((values < 0).any()), 1)
+    wider = (values < 0).any() or (values > 1).any()
+    low, high = np.nanquantile(values, [0.02, 0.98]) if wider else (0, 1)
+    return _grid(values, shape, ax, "gray_r", low, high)
 
 
 def filters(
