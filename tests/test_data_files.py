@@ -129,3 +129,8 @@ def test_a_short_row_is_not_taken_for_one_with_missing_entries(tmp_path, separat
     (tmp_path / "rows").write_text("1,0,1\n\n0,1,1\n1,1\n0,0,nan\n".replace(",", separator))
     with pytest.raises(ValueError, match="line 4 has 2 of the 3"):
         pz.read_data(tmp_path / "rows")
+
+
+def test_a_last_column_may_be_mostly_empty(tmp_path):
+    (tmp_path / "rows").write_text("a,b,c\n1,0,\n0,1,1\n1,1,\n0,0,\n")
+    assert pz.read_data(tmp_path / "rows")["c"].isna().tolist() == [True, False, True, True]

@@ -124,6 +124,10 @@ def _find_layout(lines: list[str]) -> _Layout:
     separator = next((s for s in _SEPARATORS if 2 * sum(s in x for x in later) > len(later)), ",")
     rows = [(n, _cells(line, separator)) for n, line in filled]
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    # Rows end in a separator also where their last entry is missing; only a header can tell.
+    wider = any(len(cells) == width + 1 and not _is_data(cells, separator) for _, cells in rows)
+    if wider and 2 * sum(line.endswith(separator) for line in later) >= len(later):
+        width += 1
     for place, (n, _) in enumerate(rows):
         if _begins_data(rows, place, width, separator):
             _check_preamble(rows[:place], width, separator)
