@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pgmzoo.core.columns import Columns
-from pgmzoo.core.rows import Data, as_tensor, is_frame
+from pgmzoo.core.rows import Data, as_matrix, is_frame
 from pgmzoo.core.units import Multinomial, Units
 
 MOST_WORDS = 10**6  # In one row.
@@ -69,11 +69,7 @@ class CountColumns(Columns):
         labels = data.columns if is_frame(data) else self.labels
         if is_frame(data) and hasattr(data, "sparse"):
             data = data.sparse.to_coo()
-        elif isinstance(data, Tensor) and data.layout != torch.strided:
-            listed = data.detach().cpu().to_sparse().coalesce()
-            data = sparse.coo_array((listed.values(), tuple(listed.indices())), listed.shape)
-        elif not sparse.issparse(data):
-            data = as_tensor(data, name).cpu().numpy()
+        data = as_matrix(data, name)
         self.check_shape(data.shape, name)
         matrix = sparse.csr_array(data, dtype=np.float32, copy=True)
         matrix.sum_duplicates()

@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from pgmzoo.core.checks import check_count
-from pgmzoo.core.rows import Data, as_tensor
+from pgmzoo.core.rows import Data, as_matrix
 
 MOST_UNITS, MOST_EDGES = 2**22, 2**25
 _ASYMMETRY = 1e-5  # Against the largest weight; less than this is rounding.
@@ -75,11 +74,7 @@ def read_couplings(weight: Data, name: str = "weight") -> Couplings:
 def _sparse(weight: Data, name: str) -> Any:
     from scipy import sparse
 
-    if isinstance(weight, Tensor) and weight.layout != torch.strided:
-        listed = weight.detach().cpu().to_sparse().coalesce()
-        weight = sparse.coo_array((listed.values().numpy(), listed.indices().numpy()), listed.shape)
-    elif not sparse.issparse(weight):
-        weight = as_tensor(weight, name, precise=True).cpu().numpy()
+    weight = as_matrix(weight, name, precise=True)
     if weight.ndim != 2 or weight.shape[0] != weight.shape[1]:
         raise ValueError(f"{name} must be a square matrix, not of shape {weight.shape}")
     check_count("the number of units", weight.shape[0], most=MOST_UNITS)

@@ -159,6 +159,11 @@ class Energy:
         return dict(zip(layers, joined.split(sizes, dim=-1), strict=True))
 
     @property
+    def zero_fields(self) -> State:
+        """The start under which every state is equally likely."""
+        return {layer: torch.zeros_like(bias) for layer, bias in self.biases.items()}
+
+    @property
     def counts_words(self) -> bool:
         return isinstance(self.units.get("x"), Multinomial)
 

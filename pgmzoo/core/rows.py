@@ -47,6 +47,16 @@ def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
         return torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array)
 
 
+def as_matrix(data: Data, name: str, precise: bool = False) -> Any:
+    """Sparse data as a SciPy matrix, and any other as an array."""
+    from scipy import sparse
+
+    if isinstance(data, Tensor) and data.layout != torch.strided:
+        listed = data.detach().cpu().to_sparse().coalesce()
+        return sparse.coo_array((listed.values().numpy(), listed.indices().numpy()), listed.shape)
+    return data if sparse.issparse(data) else as_tensor(data, name, precise).cpu().numpy()
+
+
 def _without_objects(table: Data) -> Data:
     kinds = {kind.kind for kind in (table.dtypes if is_frame(table) else [table.dtype])}
     if kinds & {"M", "m"}:

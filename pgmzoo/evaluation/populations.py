@@ -58,7 +58,7 @@ def population_size(energy: Energy, budget: int) -> int:
 def anneal_populations(
     energy: Energy, budget: int, schedule: Schedule, generator: Generator
 ) -> Populations:
-    flat = {layer: torch.zeros_like(bias) for layer, bias in energy.biases.items()}
+    flat = energy.zero_fields
     size = max(population_size(energy, budget), 2)
     each = max(1, budget // (POPULATIONS * size * _STAGES))
     state = draw_independent(energy, only(flat, energy.kept), POPULATIONS * size, generator)

@@ -42,8 +42,7 @@ def sample(
     if energy.size(energy.units) > _MOST_TO_WEIGH and (
         sweeps := _sweeps_to_forget(energy, anchors, budget, generator)
     ):
-        flat = {a: torch.zeros_like(energy.biases[a]) for a in energy.kept}
-        begun = draw_independent(energy, flat, count, generator)
+        begun = draw_independent(energy, only(energy.zero_fields, energy.kept), count, generator)
         return make_chains(energy, begun, generator).sweep(sweeps).state
 
     # The weights need be no more precise than `count` draws can show.

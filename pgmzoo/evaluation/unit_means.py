@@ -6,7 +6,7 @@ import torch
 from torch import Generator
 
 from pgmzoo.core.checks import check_choice
-from pgmzoo.core.energy import Energy, State, join, only, select
+from pgmzoo.core.energy import Energy, State, join, select
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.evaluation import sampling
 from pgmzoo.inference import exact
@@ -31,7 +31,7 @@ def unit_means(
     if method in ("auto", "tempered"):
         drawn = sampling.sample(energy, draws, anchors, generator, "tempered")
         return {layer: values.mean(0) for layer, values in drawn.items()}
-    flat = {layer: torch.zeros_like(bias) for layer, bias in energy.biases.items()}
+    flat = energy.zero_fields
     begun, steps = draw_independent(energy, flat, _STARTS, generator), max(draws // _STARTS, 1)
     if method == "gibbs":
         chains = make_chains(energy, begun, generator).sweep(5 * steps)
@@ -47,8 +47,7 @@ def unit_means(
 
 def best_mean_field(energy: Energy, generator: Generator) -> tuple[MeanField, Estimate]:
     """The best of several local optima, and its lower bound on log Z."""
-    flat = {layer: torch.zeros_like(bias) for layer, bias in energy.biases.items()}
-    corners = only(draw_independent(energy, flat, _STARTS, generator), energy.units)
+    corners = draw_independent(energy, energy.zero_fields, _STARTS, generator)
     found = mean_field(energy, corners)
     value, best = bound(energy.double(), found.fields).max(0)
     estimate = replace(Estimate.exact(float(value)), kind="lower bound", method="mean-field")

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from pgmzoo.core.checks import check_count, check_number
 from pgmzoo.core.columns import Columns
-from pgmzoo.core.rows import Data, as_tensor
-from pgmzoo.inference.batches import Sample
+from pgmzoo.core.rows import Data, as_tensor, read_weights
 
 Floats = NDArray[np.float64]
 MOST_VARIABLES = 26
@@ -36,7 +35,7 @@ def empirical(data: Data, weights: Data = None, smoothing: float = 0.0) -> Float
     """The share of rows, of 0/1 or ±1, in each state; `smoothing` is added to every count."""
     rows = read_bits(data)
     n = _checked_count(rows.shape[1])
-    shares = Sample.of(rows, weights).weights.double().numpy()
+    shares = read_weights(weights, len(rows)).cpu().double().numpy()
     counts = np.bincount(rows.numpy().astype(np.int64) @ 2 ** np.arange(n), shares, 2**n)
     smoothed = counts + check_number("smoothing", smoothing, zero=True)
     return smoothed / smoothed.sum()

@@ -26,7 +26,7 @@ def anneal(
     energy: Energy, count: int, steps: int, hot: float, cold: float, generator: Generator
 ) -> State:
     """Where chains end that cool geometrically (Kirkpatrick, Gelatt, Vecchi 1983)."""
-    flat = {layer: torch.zeros_like(bias) for layer, bias in energy.biases.items()}
+    flat = energy.zero_fields
     noise = draw_independent(energy, flat, count, generator)
     chains = make_chains(energy, {a: noise[a] for a in energy.kept}, generator, flat)
     chains.follow(torch.logspace(-math.log10(hot), -math.log10(cold), steps + 1))

@@ -57,8 +57,8 @@ def is_chosen(energy: Energy, rows: Tensor, method: str, instead: str) -> bool:
     """Whether `method` is "exact" (refused past the limit), or "auto" where that is cheap."""
     if method == "exact":
         check_within(energy, rows, LIMIT, instead)
-    cheap = _work_of_each(energy, rows) <= min(CHEAP / len(rows), MOST_AT_ONCE)
-    return method == "exact" or (method == "auto" and cheap)
+        return True
+    return method == "auto" and _work_of_each(energy, rows) <= min(CHEAP / len(rows), MOST_AT_ONCE)
 
 
 def log_partitions(energy: Energy, rows: Tensor) -> Tensor:

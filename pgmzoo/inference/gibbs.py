@@ -17,8 +17,6 @@ from pgmzoo.core.energy import Energy, State, count_rows, only
 from pgmzoo.core.pairwise import is_pairwise
 from pgmzoo.core.products import kernels_take
 
-_WORTH_COMPILING = 5000  # Units in all rows.
-
 
 def sweep(energy: Energy, state: State, layers: Iterable[str], generator: Generator) -> State:
     """Draw each of `layers` in turn from its distribution given the rest."""

@@ -32,11 +32,11 @@ def every_state(energy: Energy) -> tuple[Tensor, Tensor, Tensor]:
     """Each state of h1, its `per_word` score, and the score that the upper layers give it."""
     energy = energy.double()
     codes = torch.arange(int(exact.count_states(energy)), device=energy.biases["x"].device)
-    parts = []
+    empty, parts = without_words(energy), []
     for block in chunks(codes.unsqueeze(1), energy.size(energy.units)):
         state = exact.decode(energy, block.squeeze(1))
         per_word = energy.field("x", state).logsumexp(1)
-        parts.append((state["h1"].char(), per_word, without_words(energy).score(state)))
+        parts.append((state["h1"].char(), per_word, empty.score(state)))
     states, per_word, upper = (torch.cat(part) for part in zip(*parts, strict=True))
     return states, per_word, upper
 

@@ -14,7 +14,7 @@ def send_scouts(
     energy: Energy, anchors: State | None, each: int, sweeps: int, generator: Generator
 ) -> State:
     """The kept layers of four parties of `each` chains, after `sweeps` sweeps."""
-    flat = {layer: torch.zeros_like(bias) for layer, bias in energy.biases.items()}
+    flat = energy.zero_fields
     noise = draw_independent(energy, only(flat, energy.kept), each, generator)
     annealed = make_chains(energy, noise, generator, flat)
     annealed.anneal(torch.linspace(0, 1, sweeps + 1) ** 2)

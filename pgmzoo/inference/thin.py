@@ -46,8 +46,8 @@ def entries(energy: Energy) -> float:
     return _plan(whole_graph(energy)).entries if is_pairwise(energy) else math.inf
 
 
-def work(energy: Energy, rows: int = 1) -> float:
-    return rows * entries(energy) + _OVERHEAD * energy.size(energy.units)
+def work(energy: Energy) -> float:
+    return entries(energy) + _OVERHEAD * energy.size(energy.units)
 
 
 def log_partition(energy: Energy) -> Tensor:

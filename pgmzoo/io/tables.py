@@ -71,7 +71,7 @@ def write_table(file: IO[bytes], rows: Any, header: Iterable[Any] | None, separa
     """A name or a category that a spreadsheet would run is marked as text."""
     if header is not None:
         line = io.StringIO()
-        csv.writer(line, delimiter=separator).writerow(map(_as_text, header))
+        csv.writer(line, delimiter=separator).writerow(_as_text(str(name)) for name in header)
         file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
     if (values := as_digits(rows)) is None:
         frame: Any = pd.DataFrame(
