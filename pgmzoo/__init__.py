@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pgmzoo import geometry, inference, plots
+    from pgmzoo import datasets, diagnostics, geometry, inference, plots, sklearn
     from pgmzoo.core.checks import DivergenceWarning, MixingWarning
     from pgmzoo.core.estimate import Estimate
     from pgmzoo.core.posterior import Posterior
@@ -38,6 +38,8 @@ __all__ = [
     "Tour",
     "TravellingSalesman",
     "compare",
+    "datasets",
+    "diagnostics",
     "geometry",
     "inference",
     "load",
@@ -45,6 +47,7 @@ __all__ = [
     "plots",
     "precision_recall",
     "read_data",
+    "sklearn",
 ]
 
 # Names are imported on first use, so that `pgmzoo --help` need not wait for torch.

@@ -3,8 +3,8 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -13,6 +13,7 @@ from tqdm import tqdm
 from pgmzoo.core.checks import DivergenceWarning
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.inference.batches import Batches
+from pgmzoo.inference.history import History
 
 Schedule = Callable[[float], float]  # From the share of the run done to a factor on the rate.
 SCHEDULES: dict[str, Schedule] = {
@@ -54,30 +55,6 @@ class Plan:
     validated: bool  # Whether checks score held-out rows or training ones.
     progress: bool | None  # None shows a bar on a terminal only.
     defend: bool = False  # Whether the parameters that it begins with compete with later ones.
-
-
-@dataclass
-class History:
-    """The record of a model's fits.
-
-    Attributes:
-        checks: One entry per check, with its "fit", "update", "epoch", "seconds", "rate",
-            "log_likelihood" and 95% "interval". `pandas.DataFrame(history.checks)` tabulates them.
-        fits: One entry per call of `fit`, or per "stage" of a deep model's: its settings, how many
-            "updates" it made, why it "stopped", and the update whose parameters it "kept".
-    """
-
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    fits: list[dict[str, Any]] = field(default_factory=list)
-
-    def __len__(self) -> int:
-        return len(self.checks)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.checks)
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        return self.checks[index]
 
 
 class _Judge:

@@ -11,7 +11,7 @@ from pgmzoo.core.columns import Columns
 from pgmzoo.core.files import PathLike, write_tensors
 from pgmzoo.core.kinds import columns_for
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.inference.training import History
+from pgmzoo.inference.history import History
 
 
 class Model(torch.nn.Module):
@@ -28,10 +28,11 @@ class Model(torch.nn.Module):
     def n_visible(self) -> int:
         return self.columns.count
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, half: bool = False) -> None:
         """Write the model to a safetensors file, which `pgmzoo.load` opens.
 
-        A file already at `path` is replaced only once the new one is complete.
+        A file already at `path` is replaced only once the new one is complete. `half` rounds
+        the weight matrices to 16 bits, which halves the file; they open as float32.
         """
         description = {
             "family": self.family,
@@ -42,7 +43,13 @@ class Model(torch.nn.Module):
             **({"table": learned} if (learned := self.columns.learned()) else {}),
         }
         self._check_finite()
-        write_tensors(path, self.state_dict(), description)
+        tensors = self.state_dict()
+        for name, weight in self.named_parameters() if half else ():
+            if weight.ndim == 2:
+                tensors[name] = weight.detach().half()
+                if not tensors[name].isfinite().all():
+                    raise ValueError(f"the model's {name} is too large for half precision")
+        write_tensors(path, tensors, description)
 
     @classmethod
     def restore(cls, tensors: dict[str, Tensor], description: dict[str, Any]) -> Self:
@@ -58,7 +65,8 @@ class Model(torch.nn.Module):
         with torch.device("meta"):  # A damaged description must not be able to claim memory.
             model = cls(**config)
             model._rebuild(description)
-        model.load_state_dict(tensors, assign=True)
+        full = {name: t.float() if t.dtype == torch.half else t for name, t in tensors.items()}
+        model.load_state_dict(full, assign=True)
         model._check_finite()
         if (names := description["columns"]) is not None and len(names) != model.n_visible:
             raise ValueError(f"it names {len(names)} of {model.n_visible} columns")

@@ -20,8 +20,9 @@ from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.completion import Completing
 from pgmzoo.inference.gibbs import draw_rest, make_chains
+from pgmzoo.inference.history import History
 from pgmzoo.inference.tempering import ParallelTempering
-from pgmzoo.inference.training import History, Learner, train
+from pgmzoo.inference.training import Learner, train
 from pgmzoo.models import defaults
 from pgmzoo.models.options import Options
 

@@ -18,7 +18,8 @@ from pgmzoo.core.units import UNITS, Units
 from pgmzoo.evaluation import likelihood
 from pgmzoo.inference import clamped
 from pgmzoo.inference.batches import Sample
-from pgmzoo.inference.training import History, Schedule
+from pgmzoo.inference.history import History
+from pgmzoo.inference.training import Schedule
 from pgmzoo.models import defaults, energy_fitting
 from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
 from pgmzoo.models.machine import Machine

@@ -19,8 +19,8 @@ from pgmzoo.inference import gaussian
 from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.clamped import factorises
 from pgmzoo.inference.gibbs import draw_rest, make_chains
+from pgmzoo.inference.history import History
 from pgmzoo.inference.mean_field import mean_field
-from pgmzoo.inference.training import History
 from pgmzoo.models import defaults, energy_fitting
 from pgmzoo.models.layered import LayeredModel
 from pgmzoo.models.options import Options
