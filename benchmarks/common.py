@@ -1,9 +1,9 @@
 """Data, timing and tables."""
 
 import os
-import tarfile
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,37 +21,26 @@ def data_path(name: str) -> Path:
     return Path(os.environ["PGMZOO_DATA"]) / name
 
 
+_binarized_mnist = cache(pz.datasets.binarized_mnist)
+
+
 def mnist(part: str) -> Tensor:
-    return pz.read_data(data_path(f"binarized_mnist/binarized_mnist_{part}.amat.gz"))
+    return getattr(_binarized_mnist(), part)
 
 
 def grey_mnist(part: str) -> tuple[Tensor, Tensor]:
     """The images of "train" or "t10k", from 0 to 1, and their labels."""
-    images = pz.read_data(data_path(f"mnist/{part}-images-idx3-ubyte.gz"))
-    labels = pz.read_data(data_path(f"mnist/{part}-labels-idx1-ubyte.gz"))
-    return images / 255, labels.flatten().long()
+    grey = pz.datasets.mnist()
+    return (grey.train, grey.train_labels) if part == "train" else (grey.test, grey.test_labels)
 
 
 def splits(name: str) -> list[Tensor]:
-    return [
-        pz.read_data(data_path(f"{name}.{part}.data.gz")) for part in ("train", "valid", "test")
-    ]
+    return list(pz.datasets.density(name))
 
 
-def newsgroups() -> tuple[Any, list[str], Any, list[str]]:
-    """Counts of the 2000 commonest words, less headers and stop words, with the posts' groups."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    posts: dict[str, list[tuple[str, str, str]]] = {"train": [], "test": []}
-    with tarfile.open(data_path("20newsgroups/20news-bydate.tar.gz")) as archive:
-        for member in archive:
-            if file := archive.extractfile(member):
-                folder, group, name = member.name.split("/")[-3:]
-                body = file.read().decode("latin-1").partition("\n\n")[2]
-                posts[folder.rpartition("-")[2]].append((name, group, body))
-    (_, groups, train), (_, answers, test) = (zip(*sorted(p), strict=True) for p in posts.values())
-    words = CountVectorizer(stop_words="english", max_features=2000)
-    return words.fit_transform(train), list(groups), words.transform(test), list(answers)
+def newsgroups() -> tuple[Any, Tensor, Any, Tensor]:
+    posts = pz.datasets.newsgroups()
+    return posts.train, posts.train_labels, posts.test, posts.test_labels
 
 
 def published_rbm() -> pz.RBM:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pgmzoo.core.files import PathLike, read_tensors
+from pgmzoo.zoo import locate
 
 # A family is imported only when it is met, as the directed ones bring in Pyro.
 _FAMILIES = {
@@ -24,11 +25,13 @@ def load(path: PathLike, *, guide: Any = None) -> Any:
     """The model that `save` wrote to `path`, on the CPU, or the one in an outside format.
 
     Those are `.bif` (a `BayesNet`), `.uai` (a `BoltzmannMachine`) and `.tsp` (a
-    `TravellingSalesman`).
+    `TravellingSalesman`). The name of a pretrained model, such as "rbm-mnist", gives that model;
+    `pgmzoo list` shows them.
 
     Nothing in a file is run. So an SBN saved with a guide of your own modules needs modules like
     them as `guide`, which then receive the saved parameters.
     """
+    path = locate(path)
     if kind := _OUTSIDE.get(Path(path).suffix.lower()):
         parse = getattr(import_module(f"pgmzoo.io.{kind}"), f"parse_{kind}")
         try:
