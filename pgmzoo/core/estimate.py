@@ -7,6 +7,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from pgmzoo.core.display import Display
+
 Kind = Literal["exact", "estimate", "lower bound", "upper bound"]
 
 
@@ -101,3 +103,6 @@ class Estimate:
         if size := self.details.get("effective_sample_size"):
             caveat = f", effective sample size {size:.1f} of {self.details['particles']}{caveat}"
         return f"{text} (kind: {self.kind}, method: {self.method}{caveat})"
+
+    def _repr_html_(self) -> str:
+        return Display([repr(self)]).html()

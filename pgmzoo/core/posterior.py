@@ -10,14 +10,16 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.checks import check_count
+from pgmzoo.core.display import Display, Displayed, counted
 from pgmzoo.core.energy import State, count_rows
 from pgmzoo.core.units import Units, is_discrete
 
 _USUAL_BYTES, _MOST_BYTES = 2**28, 2**32
+_SHOWN_ROWS, _SHOWN_UNITS = 4, 10
 
 
 @dataclass(frozen=True, repr=False)
-class Posterior:
+class Posterior(Displayed):
     """The hidden layers given some rows.
 
     Attributes:
@@ -66,9 +68,22 @@ class Posterior:
         dataset = xarray.Dataset(arrays)
         return dataset.assign_coords({name: range(size) for name, size in dataset.sizes.items()})
 
-    def __repr__(self) -> str:
-        layers = ", ".join(f"{layer} ({mean.shape[1]} units)" for layer, mean in self.mean.items())
-        return f"Posterior of {layers} for {count_rows(self.mean)} rows (method: {self.method})"
+    def _display(self) -> Display:
+        rows = count_rows(self.mean)
+        layers = ", ".join(f"{a} ({counted(v.shape[1], 'unit')})" for a, v in self.mean.items())
+        table = [
+            (layer, str(row), _first_means(means[row]))
+            for row in range(min(rows, _SHOWN_ROWS))
+            for layer, means in self.mean.items()
+        ]
+        more = [("…", "…", "")] * (rows > _SHOWN_ROWS)
+        title = f"Posterior of {layers} for {counted(rows, 'row')} (method: {self.method})"
+        return Display([title], [("layer", "row", "means"), *table, *more])
+
+
+def _first_means(means: Tensor) -> str:
+    shown = " ".join(f"{mean:.2f}" for mean in means[:_SHOWN_UNITS].tolist())
+    return shown + " …" * (len(means) > _SHOWN_UNITS)
 
 
 def compact(draws: Tensor, units: Units) -> Tensor:
