@@ -111,8 +111,8 @@ class Columns:
 
     def _order(self, frame: Data) -> list[int]:
         """Where each of the model's columns stands in `frame`; empty if either has no names."""
-        given = {_fold(name): place for place, name in enumerate(_names(frame))}
-        known = [_fold(name) for name in self.names or ()]
+        given = {fold(name): place for place, name in enumerate(_names(frame))}
+        known = [fold(name) for name in self.names or ()]
         unnamed = [str(place) for place in range(self.count)]
         if set(known) != given.keys() and unnamed in (known, list(given)):
             return []
@@ -126,8 +126,8 @@ class Columns:
             return frame
         if -1 in order:
             raise ValueError(f"{name} lacks the column {self.names[order.index(-1)]!r}")
-        if len({_fold(column) for column in names}) < len(names):
-            twice = Counter(map(_fold, names)).most_common(1)[0][0]
+        if len({fold(column) for column in names}) < len(names):
+            twice = Counter(map(fold, names)).most_common(1)[0][0]
             raise ValueError(f"{name} has two columns named {twice!r}, so their order is unclear")
         if extra := set(range(len(names))) - set(order):
             raise ValueError(f"{name} has a column {names[min(extra)]!r} that the model lacks")
@@ -138,7 +138,7 @@ def _names(frame: Data) -> list[str | int]:
     return [name if isinstance(name, int) else str(name) for name in frame.columns.tolist()]
 
 
-def _fold(name: str | int) -> str:
+def fold(name: str | int) -> str:
     return str(name).strip().casefold()
 
 
