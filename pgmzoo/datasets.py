@@ -8,7 +8,7 @@ Example:
 """
 
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,7 +83,7 @@ def digits(binary: bool = True) -> Dataset:
     order, sizes = np.random.RandomState(0).permutation(len(labels)), [1297, 200, 300]
     rows = torch.from_numpy((pixels >= 8 if binary else pixels / 16)[order]).float()
     classes = torch.from_numpy(labels[order]).long().split(sizes)
-    return _labelled(rows.split(sizes), classes, "Alpaydin, Kaynak 1998")
+    return _from_parts(rows.split(sizes), "Alpaydin, Kaynak 1998", classes)
 
 
 def bars_and_stripes(side: int = 4) -> Dataset:
@@ -107,7 +107,7 @@ def fashion_mnist() -> Dataset:
 def binarized_mnist() -> Dataset:
     """The fixed binarization that published likelihoods use: 50,000, 10,000 and 10,000 rows."""
     rows = (read_data(fetch(f"binarized_mnist/binarized_mnist_{part}.amat")) for part in _PARTS)
-    return Dataset(*rows, credit="Salakhutdinov, Murray 2008; Larochelle, Murray 2011")
+    return _from_parts(rows, "Salakhutdinov, Murray 2008; Larochelle, Murray 2011")
 
 
 def newsgroups() -> Dataset:
@@ -136,10 +136,10 @@ def density(name: str) -> Dataset:
     if name == "silhouettes":
         return _silhouettes()
     rows = (read_data(fetch(f"{found[0]}.{part}.data")) for part in _PARTS)
-    return Dataset(*rows, credit=_CREDITS[found[0].partition("/")[0]])
+    return _from_parts(rows, _CREDITS[found[0].partition("/")[0]])
 
 
-def _labelled(rows: Sequence[Any], labels: Sequence[Any], credit: str) -> Dataset:
+def _from_parts(rows: Iterable[Any], credit: str, labels: Iterable[Any] = (None,) * 3) -> Dataset:
     (train, valid, test), (train_labels, valid_labels, test_labels) = rows, labels
     return Dataset(train, valid, test, train_labels, valid_labels, test_labels, credit)
 
@@ -150,7 +150,7 @@ def _images(folder: str, credit: str) -> Dataset:
 
     train, test = (pixels.div_(255) for pixels in read("images-idx3"))
     labels, answers = (column.flatten().long() for column in read("labels-idx1"))
-    return _labelled([train, None, test], [labels, None, answers], credit)
+    return _from_parts([train, None, test], credit, [labels, None, answers])
 
 
 def _silhouettes() -> Dataset:
@@ -160,7 +160,7 @@ def _silhouettes() -> Dataset:
     parts = "train", "val", "test"
     rows = [torch.from_numpy(np.ascontiguousarray(stored[f"{p}_data"], "f4")) for p in parts]
     labels = [torch.from_numpy(stored[f"{p}_labels"].ravel().astype("i8") - 1) for p in parts]
-    return _labelled(rows, labels, "Marlin, Swersky, Chen, de Freitas 2010")
+    return _from_parts(rows, "Marlin, Swersky, Chen, de Freitas 2010", labels)
 
 
 def _posts() -> list[list[tuple[str, str, str]]]:

@@ -1,5 +1,5 @@
+import functools
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +11,7 @@ import pytest
 from oracle import noisy_prototypes, random_rbm
 
 import pgmzoo as pz
+from pgmzoo import zoo
 from pgmzoo.cli.main import main
 
 ROWS = noisy_prototypes(300, 6)
@@ -73,6 +74,12 @@ def test_pixels_can_be_rescaled_and_binarized(run):
         ("evaluate old.safetensors rows.csv --particles 5", "--particles does not apply"),
         ("evaluate rows.csv rows.csv", "not a model file"),
         ("evaluate old.safetensors old.safetensors", "cannot read"),
+        ("sample old.safetensors --device cuda:99", "not available"),
+        ("sample rbm-nonesuch", "neither a file nor in the zoo"),
+        ("impute old.safetensors rows.csv --out pixels.npy", "--force"),
+        ("transform old.safetensors rows.csv --id z", "no column 'z'"),
+        ("fit rbm rows.csv --checkpoint rows.csv --out m", "another name for --checkpoint"),
+        ("fit rbm rows.csv --labels rows.csv --out m", "--labels does not apply"),
         ("sample old.safetensors --out rows.xyz", "cannot tell the format"),
     ],
 )
@@ -91,15 +98,14 @@ def test_help_does_not_import_torch():
     assert "torch" not in result.stderr
 
 
-def test_the_demo_shows_ais_beside_the_exact_value(run, tmp_path):
+def test_the_demo_compares_four_families_and_keeps_an_older_picture(run, tmp_path):
     (tmp_path / "pgmzoo-demo.png").write_text("mine")
-    status, out, _ = run("demo")
-    exact, estimate, low, high, independent = map(float, re.findall(r"-\d+\.\d{3}", out))
-    assert status == 0
-    assert abs(estimate - exact) < high - low < 0.2
-    assert exact > independent + 4
+    printed = json.loads(run("demo --epochs 5 --json")[1])
+    values = {line["model"]: line["value"] for line in printed["comparison"]}
+    assert values.keys() == {"RBM", "SBN", "DBN", "DBM", "independent pixels"}
+    assert values["RBM"] > values["independent pixels"]
     assert (tmp_path / "pgmzoo-demo.png").read_text() == "mine"
-    assert matplotlib.image.imread("pgmzoo-demo-2.png").std() > 0.1
+    assert matplotlib.image.imread(printed["out"]).std() > 0.1
 
 
 @pytest.mark.parametrize(("units", "low"), [("bernoulli", 0), ("spin", -1)])
@@ -136,9 +142,12 @@ def test_a_category_that_looks_like_a_formula_is_written_as_text(run):
     assert run("sample m -n 1")[1] == "'=1+1\n"
 
 
-def test_a_hopfield_net_is_left_to_python(run):
-    pz.Hopfield(6).fit(ROWS[:1]).save("net")
-    assert "is a Hopfield, which only Python" in run("sample net")[2]
+def test_a_hopfield_net_recalls(run):
+    Path("patterns.csv").write_text("1,1,1,0,0,0\n")
+    Path("probes.csv").write_text("p7,1,0,1,0,0,0\n")
+    assert run("fit hopfield patterns.csv --out net")[0] == 0
+    assert run("recall net probes.csv --id 0")[1] == "p7,1,1,1,0,0,0\n"
+    assert "cannot sample; it can recall" in run("sample net")[2]
 
 
 def test_deep_models_are_fitted_sampled_and_compared(run):
@@ -159,3 +168,133 @@ def test_a_class_is_sampled_by_its_name(run):
     run("sample dbn -n 9 --label 8 --seed 0 --out drawn.npy")
     assert np.load("drawn.npy").tolist() == dbn.sample(9, label=8, seed=0).tolist()
     assert "unknown class '9'" in run("sample dbn --label 9")[2]
+
+
+SURVEY = """\
+size,id,kind,smokes,zip
+1.50,007,=big,yes,02139
+,008,small,no,10001
+1234567.891,009,,No,10001
+0.1,1e5,none,,10001
+"""
+
+
+@pytest.fixture
+def survey(run):
+    Path("survey.csv").write_text(SURVEY)
+    assert run("fit rbm survey.csv --id id --units auto --hidden 2 --epochs 1 -o m")[0] == 0
+
+
+@pytest.mark.usefixtures("survey")
+def test_impute_leaves_known_cells_as_they_were(run):
+    printed = run("impute m survey.csv --id id")[1].replace("'=big", "=big")
+    before, after = (np.array([x.split(",") for x in t.split()]) for t in (SURVEY, printed))
+    assert after[before != ""].tolist() == before[before != ""].tolist()
+    assert float(after[2, 0]) > 0
+    assert after[3, 2] in ("=big", "small", "none")
+    assert after[4, 3].lower() in ("yes", "no")
+    run("impute m survey.csv --id id -o full.csv")
+    for name in "full.xlsx", "full.parquet":
+        assert json.loads(run(f"impute m survey.csv --id id -o {name} --json")[1])["rows"] == 4
+        pd.testing.assert_frame_equal(*(pz.read_data(n, aside="id") for n in (name, "full.csv")))
+
+
+@pytest.mark.usefixtures("survey")
+def test_a_model_says_how_to_read_its_columns(run):
+    """Here the zip codes look like numbers, and the columns come in another order."""
+    Path("one.csv").write_text("ZIP,smokes,kind,size,id\n10001,no,small,,008\n")
+    whole = json.loads(run("transform m survey.csv --id id --json")[1])
+    assert json.loads(run("transform m one.csv --id id --json")[1]) == [pytest.approx(whole[1])]
+    assert list(whole[1]) == ["id", "h1_0", "h1_1"]
+    assert "'id' that the model lacks (see --id)" in run("transform m survey.csv")[2]
+
+
+def test_an_alignment_is_completed(run):
+    Path("in.fasta").write_text(">a\nAC-\n>b\nG?T\n")
+    run("fit rbm in.fasta --units categorical --hidden 2 --epochs 1 -o m")
+    run("impute m in.fasta -o out.fasta")
+    assert Path("out.fasta").read_text() == ">a\nAC-\n>b\nGCT\n"
+
+
+def test_an_autoencoder_gives_codes_and_reconstructions(run):
+    fitted = run("fit autoencoder rows.csv --hidden 4 2 --epochs 2 --out m --json")[1]
+    assert json.loads(fitted)["out"] == "m"
+    for command in "transform", "reconstruct":
+        run(f"{command} m rows.csv -o {command}.npy")
+        expected = getattr(pz.load("m"), command)(ROWS)
+        np.testing.assert_allclose(np.load(f"{command}.npy"), expected, atol=1e-6)
+
+
+def test_a_dbn_learns_a_label_column(run):
+    kinds = np.where(ROWS[:, 0], "cat", "dog")
+    pd.read_csv("rows.csv").assign(kind=kinds).to_csv("pets.csv")
+    assert run("fit dbn pets.csv --label kind --hidden 8 --epochs 100 --seed 0 -o m")[0] == 0
+    run("predict m pets.csv --label kind -o answers.csv")
+    answers = pd.read_csv("answers.csv", index_col=0)
+    assert answers["kind"].tolist() == kinds.tolist()
+    assert (answers["prediction"] == kinds).mean() > 0.8
+
+
+def test_a_network_is_queried_sampled_and_scored(run):
+    Path("net.bif").write_text(
+        "variable rain { type discrete [ 2 ] { yes, no }; }"
+        "variable wet { type discrete [ 2 ] { None, 1 }; }"
+        "probability ( rain ) { table 0.2, 0.8; }"
+        "probability ( wet | rain ) { (yes) 0.1, 0.9; (no) 0.7, 0.3; }"
+    )
+    found = json.loads(run("query net.bif rain --given wet=1 --json")[1])
+    assert found == pytest.approx({"yes": 3 / 7, "no": 4 / 7})
+    run("sample net.bif -n 50 --seed 0 -o drawn.csv")
+    net, scored = pz.load("net.bif"), json.loads(run("evaluate net.bif drawn.csv --json")[1])
+    assert scored["value"] == pytest.approx(net.log_likelihood(net.sample(50, seed=0)).value)
+
+
+def test_a_salesman_goes_round_a_square(run):
+    Path("square.tsp").write_text(
+        "DIMENSION: 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n2 9 9\n3 0 9\n4 9 0\n"
+    )
+    tour = json.loads(run("solve square.tsp --steps 200 --seed 0 --json")[1])
+    assert (tour["length"], tour["cities"][2]) == (36, 2)
+
+
+def test_the_zoo_is_listed_and_a_file_comes_before_it(run, tmp_path, monkeypatch):
+    (folder := tmp_path / "zoo").mkdir()
+    monkeypatch.setattr(zoo, "_FOLDER", folder)
+    pz.RBM(2, 1).save(folder / "tiny.safetensors")
+    score = {"of": "a test", **pz.RBM(2, 1).log_likelihood([[0, 1]]).as_dict()}
+    card = {"model": "RBM", "data": "bits", "recipe": "models/tiny.py", "score": score}
+    (folder / "tiny.json").write_text(json.dumps(card))
+    assert f"recipe: models/tiny.py\n  score:  {score['value']:.4g}" in run("list")[1]
+    assert [entry["name"] for entry in json.loads(run("list --json")[1])] == ["tiny"]
+    assert run("sample tiny -n 1")[1].count(",") == 1
+    assert "which has tiny" in run("sample huge")[2]
+    Path("old.safetensors").rename("tiny")
+    assert pz.load("tiny").n_visible == 6
+
+
+def test_a_large_array_is_fitted_from_the_disk(run, monkeypatch):
+    monkeypatch.setattr("pgmzoo.io.data._LARGE", 100)
+    np.save("rows.npy", ROWS.astype(np.uint8))
+    seen, fit = [], pz.RBM.fit
+
+    @functools.wraps(fit)
+    def watched(model, data, **options):
+        seen.append(type(data))
+        return fit(model, data, **options)
+
+    monkeypatch.setattr(pz.RBM, "fit", watched)
+    assert run("fit rbm rows.npy --hidden 2 --epochs 1 -o m")[0] == 0
+    assert seen == [np.memmap]
+
+
+def test_a_checkpoint_is_resumed_without_force(run):
+    for out in "first", "second":
+        assert run(f"fit rbm rows.csv --hidden 2 --epochs 2 --checkpoint run -o {out}")[0] == 0
+    assert pz.load("first").weight.equal(pz.load("second").weight)
+
+
+def test_only_the_first_rank_prints_and_writes(run, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    assert run("sample old.safetensors -o drawn.csv") == (0, "", "")
+    assert run("evaluate old.safetensors rows.csv") == (0, "", "")
+    assert not Path("drawn.csv").exists()

@@ -14,7 +14,7 @@ from pgmzoo.cli.reports import check_output, leads, report
 from pgmzoo.cli.scoring import comparison_text
 from pgmzoo.core.files import replacing
 
-_EPOCHS = {"RBM": 300, "SBN": 100, "DBN": 100, "DBM": 100}
+_EPOCHS = {"RBM": 400, "SBN": 150, "DBN": 150, "DBM": 200}
 _SHOWN = 36
 
 
@@ -45,12 +45,12 @@ def run(options: Namespace) -> None:
 
 
 def _models() -> dict[str, Any]:
-    """Small enough to be scored exactly, or nearly so, in seconds."""
+    """The undirected ones are small enough to be scored exactly."""
     return {
         "RBM": pz.RBM(64, 20),
-        "SBN": pz.SBN([64, 16]),
-        "DBN": pz.DBN([64, 16, 16]),
-        "DBM": pz.DBM([64, 20, 10]),
+        "SBN": pz.SBN([64, 24]),
+        "DBN": pz.DBN([64, 32, 16]),
+        "DBM": pz.DBM([64, 20, 16]),
     }
 
 

@@ -18,6 +18,7 @@ from pgmzoo.io.data import read_table
 from pgmzoo.io.limits import check_dense
 from pgmzoo.io.models import load
 from pgmzoo.io.tables import Request, Table
+from pgmzoo.io.writing import as_written
 
 # The method that each command needs of a model.
 _NEEDS = {"evaluate": "log_likelihood", "compare": "log_likelihood"} | {
@@ -72,7 +73,11 @@ def request_of(options: Namespace, models: Sequence[Any] = ()) -> Request:
 
 def read_for(models: Sequence[Any], options: Namespace) -> Table:
     kind = getattr(models[0], "visible", "bernoulli")
-    return read_rows(options.data, request_of(options, models), options, kind)
+    table = read_rows(options.data, request_of(options, models), options, kind)
+    if models[0].family == "bayes-net":
+        return table._replace(rows=_as_states(table.rows, models[0].variables, options.data))
+    models[0].columns.in_order(table.rows, options.data)  # Names a column too many, or too few.
+    return table
 
 
 def read_rows(path: str, request: Request, options: Namespace, kind: Any) -> Table:
@@ -101,6 +106,16 @@ def _binarized(data: Data, path: str, how: str) -> Data:
         bits = part >= 0.5 if how == "threshold" else toss(part, generator)
         part.copy_(part.where(part.isnan(), bits))
     return as_frame(rows, data.columns) if is_frame(data) else rows.numpy()
+
+
+def _as_states(rows: Data, variables: list[str], path: str) -> Data:
+    """A network's variables are matched as any model's columns are: in any order and case."""
+    columns = Columns(len(variables), variables)
+    rows = as_written(columns.in_order(rows, path))
+    columns.check_shape(rows.shape, path)
+    if gaps := [name for name, gap in zip(variables, rows.isna().any(), strict=True) if gap]:
+        raise ValueError(f"{path} has an empty cell in {gaps[0]!r}; a network needs every state")
+    return rows.set_axis(variables, axis=1)
 
 
 def _names(model: Any) -> Sequence[Name]:

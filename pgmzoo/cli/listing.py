@@ -15,7 +15,7 @@ def list_zoo(options: Namespace) -> None:
 def _entry(card: dict[str, Any]) -> str:
     score = card["score"]
     shown = f"{score['value']:.4g}"
-    if "interval" in score:
+    if score.get("kind", "exact") != "exact":
         shown = "{value:.2f} [{0:.2f}, {1:.2f}], {kind} by {method}".format(
             *score["interval"], **score
         )

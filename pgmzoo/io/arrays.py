@@ -67,7 +67,6 @@ def read_mat(file: IO[bytes], size: int, part: str | None) -> Any:
     found = {name: about for name, *about in whosmat(file) if about[1] not in _NOT_MATRICES}
     name = choose_part(list(found), part, "variable")
     shape, kind = found[name]
-    # MATLAB calls a sparse matrix of bits "logical" too; a dense one is bounded all the same.
     if kind == "sparse":
         check_sparse(shape)
     else:

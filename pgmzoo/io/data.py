@@ -14,8 +14,9 @@ from pgmzoo.core.columns import Name
 from pgmzoo.core.files import PathLike
 from pgmzoo.core.rows import is_frame
 from pgmzoo.io import arrays, foreign
+from pgmzoo.io.doubts import warn_of_doubts
 from pgmzoo.io.limits import check_dense, gunzipped, unzipped
-from pgmzoo.io.tables import Request, Table, warn_of_row_numbers
+from pgmzoo.io.tables import Request, Table
 from pgmzoo.io.text import read_text
 
 _GZIP, _NPY, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"\x93NUMPY", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -70,8 +71,8 @@ def read_table(path: PathLike, request: Request) -> Table:
             raise
         except Exception as error:  # Each library has errors of its own for a broken file.
             raise ValueError(f"cannot read {path}: it is truncated or damaged ({error})") from error
-    if not request.verbatim and (is_frame(table.rows) or type(table.rows) is np.ndarray):
-        warn_of_row_numbers(table.rows, path)
+    if not request.verbatim and (is_frame(table.rows) or isinstance(table.rows, np.ndarray)):
+        warn_of_doubts(table.rows, path)
     return table
 
 

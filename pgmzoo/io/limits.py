@@ -1,6 +1,7 @@
 """How much a data file may ask for. Sizes are checked before anything is allocated."""
 
 import gzip
+import io
 import math
 import zipfile
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from pgmzoo.core.checks import check_count
 _MOST_CELLS = 2**31
 _LONGEST_SPARSE_SIDE = 2**26
 _ALWAYS_UNPACKED = 2**28  # Bytes.
+_KEPT = 2**27  # Up to this many bytes are unpacked only once.
 _MOST_PACKING = 250  # Sparse bits pack about 60 to 1, and a bomb about 1000 to 1.
 
 
@@ -32,13 +34,14 @@ def check_packing(unpacked: int, packed: int) -> None:
 
 
 def gunzipped(packed: IO[bytes]) -> tuple[IO[bytes], int]:
-    """The content of a gzip file, and its size. A dry run finds that, as the trailer may lie."""
-    file, size = gzip.GzipFile(fileobj=packed), 0
+    """The content of a gzip file, and its size. Only unpacking tells, as the trailer may lie."""
+    file, kept, size = gzip.GzipFile(fileobj=packed), io.BytesIO(), 0
     while part := file.read(2**20):
         size += len(part)
         check_packing(size, packed.tell())
-    file.seek(0)
-    return cast(IO[bytes], file), size
+        if size <= _KEPT:
+            kept.write(part)
+    return kept if size <= _KEPT else cast(IO[bytes], file), size
 
 
 def unzipped(packed: IO[bytes]) -> zipfile.ZipFile:

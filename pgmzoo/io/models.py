@@ -58,6 +58,6 @@ def load(path: PathLike, *, guide: Any = None) -> Any:
     module, name = _FAMILIES[family]
     try:
         return getattr(import_module(f"pgmzoo.models.{module}"), name).restore(tensors, description)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OverflowError) as e:
         fault = "is damaged" if guide is None else "is damaged or does not fit this guide"
-        raise ValueError(f"{path} {fault}: {' '.join(str(error).split())}") from None
+        raise ValueError(f"{path} {fault}: {' '.join(str(e).split())}") from None

@@ -1,7 +1,6 @@
 """Tables of any format: which columns are set aside, and which are numbers or categories."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pgmzoo.core.columns import Name, fold
-from pgmzoo.core.rows import is_frame
 from pgmzoo.io.arrays import narrowed
 from pgmzoo.io.cells import CellError, as_categories, as_identifiers, as_values
+from pgmzoo.io.doubts import refuse_totals
 
 _NAMELESS = re.compile(r"(Unnamed: \d+)?")
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|index|row|no|nr))|.*[a-z](Id|ID)")
-_SHORTEST_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -55,8 +52,8 @@ def aside_places(names: Sequence[str] | None, width: int, request: Request) -> l
     for name in request.aside:
         if (place := places.get(str(name), places.get(fold(name)))) is None:
             listed = ", ".join(map(repr, labels[:12])) + ", …" * (width > 12)
-            known = listed if names else f"no header, so they are 0 to {width - 1}"
-            raise ValueError(f"it has no column {name!r} to set aside; its columns have {known}")
+            known = f"it has {listed}" if names else f"with no header, they are 0 to {width - 1}"
+            raise ValueError(f"it has no column {name!r} to set aside; {known}")
         found.append(place)
     return list(dict.fromkeys(found))
 
@@ -76,6 +73,7 @@ def as_table(
     decimal_comma: bool = False,
 ) -> Table:
     """`cells` is a frame of all the columns, in which text is not yet understood."""
+    refuse_totals(cells)
     width = cells.shape[1]
     places, texts = aside_places(names, width, request), set(text_places(names, width, request))
     columns = {p: column for p, (_, column) in enumerate(cells.items())}
@@ -95,7 +93,8 @@ def as_table(
         cell = f"{error.cell[:40]!r} {where(error.row)}, column {labels[p]!r},"
         raise ValueError(f"{cell} {error.fault}") from None
     rows = pd.DataFrame(columns if request.verbatim else _one_precision(columns))
-    rows.columns = [names[p] or f"Unnamed: {p}" for p in columns] if names else range(len(columns))
+    headings = [names[p] or f"Unnamed: {p}" for p in columns] if names else range(len(columns))
+    rows.columns = pd.Index(headings)
     beside = pd.concat(aside, axis=1).reset_index(drop=True) if aside else None
     stood = [order.index(p) for p in places if p in order]
     return Table(rows.reset_index(drop=True), beside, stood, bool(names))
@@ -107,22 +106,6 @@ def with_identifiers(table: Table) -> Table:
         return table
     typed = [as_identifiers(c) if _is_text(c) else c for _, c in table.aside.items()]
     return table._replace(aside=pd.concat(typed, axis=1))
-
-
-def warn_of_row_numbers(rows: Any, source: Any) -> None:
-    if rows.shape[0] < _SHORTEST_COUNT or rows.shape[1] < 2:
-        return
-    columns = rows.items() if is_frame(rows) else [(0, pd.Series(rows[:, 0]))]
-    for place, (name, column) in enumerate(columns):
-        called = bool(_IDENTIFIER.fullmatch(str(name)))
-        if column.dtype.kind == "f" and (called or place == 0 or column.iloc[-1] > 1):
-            counts = (column.diff().iloc[1:] == 1).all()
-            if counts or (called and column.is_unique and (column % 1 == 0).all()):
-                warnings.warn(
-                    f"column {name!r} of {source} seems to number the rows, but is read as data; "
-                    "name it in aside= to leave it out",
-                    stacklevel=4,
-                )
 
 
 def _is_text(column: Any) -> bool:

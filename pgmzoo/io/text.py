@@ -1,7 +1,7 @@
-"""Text tables. pandas does the parsing."""
+"""Text tables. NumPy parses those of plain numbers, and pandas all others."""
 
 import warnings
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from pgmzoo.io.arrays import narrowed
 from pgmzoo.io.layout import Layout, find_layout, lines_of
-from pgmzoo.io.limits import check_dense
+from pgmzoo.io.limits import check_dense, check_packing
 from pgmzoo.io.tables import (
     Request,
     Table,
@@ -20,7 +20,6 @@ from pgmzoo.io.tables import (
     with_identifiers,
 )
 
-_CELLS_AT_A_TIME = 2**22
 # Before 3.1, the usual parser may miss the last digit.
 _OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD else {}
@@ -33,70 +32,74 @@ def read_text(text: IO[str], request: Request, separator: str | None = None) -> 
     texts = {*aside_places(names, width, request), *text_places(names, width, request)}
     texts |= set(range(width)) if request.verbatim else layout.codes
     texts |= {0} if names and not names[0] else set()
-    with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
-        plain = not texts and all(names or ())
-        if plain and (values := _plain_numbers(text, layout)) is not None:
-            rows = pd.DataFrame(values, columns=names, copy=False) if names else values
-            return Table(rows, named=bool(names))
-        cells = next(_parts(text, layout, texts, 2**31 // width))
-    gaps = cells.isna().to_numpy()
-    filled = ~gaps.all(1)
-    _check_rows(text, layout, gaps[filled])
+    if not texts and all(names or ()) and (values := _plain_numbers(text, layout)) is not None:
+        rows = pd.DataFrame(values, columns=names, copy=False) if names else values
+        return Table(rows, named=bool(names))
 
     def where(row: int) -> str:
         return f"on line {layout.skipped + 1 + row}"
 
-    comma = layout.separator == ";"
-    return with_identifiers(as_table(cells.iloc[filled, :width], names, request, where, comma))
+    cells, comma = _cells(text, layout, texts), layout.separator == ";"
+    return with_identifiers(as_table(cells, names, request, where, comma))
 
 
-def _parts(text: IO[str], layout: Layout, texts: set[int], rows: int) -> Iterator[Any]:
-    """The cells, `rows` at a time, with columns to spare for rows that are too long."""
+def _from_first_row(text: IO[str], layout: Layout) -> IO[str]:
     text.seek(0)
     for _ in range(layout.skipped):
         text.readline()
-    try:
-        yield from pd.read_csv(
-            text,
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            header=None,
-            names=range(layout.longest + 1),
-            index_col=False,
-            dtype=dict.fromkeys(texts, str) or None,
-            keep_default_na=False,
-            na_values=[""],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-            chunksize=rows,
-            **_EXACT,
-        )
-    except pd.errors.ParserError:
-        _refuse_uneven_rows(text, layout)
-        raise
+    return text
 
 
 def _plain_numbers(text: IO[str], layout: Layout) -> Any:
-    """The table as one array, with little memory beside it; None if it has any text."""
-    parts, ends, count = [], [], 0
-    for part in _parts(text, layout, set(), max(1, _CELLS_AT_A_TIME // layout.longest)):
-        if any(kind.kind not in "biuf" for kind in part.dtypes):
-            return None
-        check_dense([count := count + len(part), layout.width])
-        values = narrowed(part.to_numpy(np.float64))
-        gaps = np.isnan(values)
-        filled = ~gaps.all(1)
-        parts.append(values[filled, : layout.width])
-        ends.append(gaps[filled, layout.width - 1 :])
-    _check_rows(text, layout, np.concatenate(ends))
-    return np.concatenate(parts)
+    """The table as one array, fast and in little memory; None if it has gaps, text or faults."""
+    separator = None if layout.separator == " " else layout.separator
+    for kind in np.int16, np.float64:
+        # Before 2.3, NumPy only warns when it cuts a fraction down to an integer.
+        strict = warnings.catch_warnings(action="error", category=DeprecationWarning)
+        with suppress(ValueError, DeprecationWarning), strict:
+            values = np.loadtxt(_from_first_row(text, layout), kind, None, separator, ndmin=2)
+            return narrowed(values) if values.shape[1] == layout.width else None
+    return None
 
 
-def _check_rows(text: IO[str], layout: Layout, gaps: Any) -> None:
-    """pandas fills a short row up with gaps, which would pass a cut or shifted row off as sound."""
-    spare = layout.longest + 1 - layout.width
-    if gaps[:, -spare - 1].any() or not gaps[:, -spare:].all():
+def _cells(text: IO[str], layout: Layout, texts: set[int]) -> Any:
+    """A frame of the rows that are not empty, in which the columns `texts` are left as text."""
+    _check_size(text, layout)
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+            cells = pd.read_csv(
+                _from_first_row(text, layout),
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                header=None,
+                names=range(layout.longest + 1),  # One to spare, to notice rows that are too long.
+                index_col=False,
+                dtype=dict.fromkeys(texts, str) or None,
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+                **_EXACT,
+            )
+    except pd.errors.ParserError:
         _refuse_uneven_rows(text, layout)
+        raise
+    gaps, width = cells.isna().to_numpy(), layout.width
+    filled = ~gaps.all(1)
+    # pandas fills a short row up with gaps, which would pass a cut or shifted row off as sound.
+    if gaps[filled, width - 1].any() or not gaps[:, width:].all():
+        _refuse_uneven_rows(text, layout)
+    return cells.iloc[filled, :width]
+
+
+def _check_size(text: IO[str], layout: Layout) -> None:
+    """pandas gives every line the full width, so many empty lines could ask for any memory."""
+    text.seek(0)
+    lines = size = 0
+    while part := text.read(2**20):
+        lines, size = lines + part.count("\n"), size + len(part)
+    check_dense([lines, layout.longest])
+    check_packing(8 * lines * layout.longest, size)
 
 
 def _refuse_uneven_rows(text: IO[str], layout: Layout) -> None:
