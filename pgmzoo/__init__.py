@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pgmzoo.core.checks import DivergenceWarning, MixingWarning
     from pgmzoo.core.estimate import Estimate
     from pgmzoo.core.posterior import Posterior
+    from pgmzoo.core.team import alone
     from pgmzoo.evaluation.comparison import compare
     from pgmzoo.evaluation.retrieval import nearest, precision_recall
     from pgmzoo.io.data import read_data
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from pgmzoo.models.autoencoder import DeepAutoencoder
     from pgmzoo.models.bayes_net import BayesNet
     from pgmzoo.models.boltzmann import BoltzmannMachine
+    from pgmzoo.models.checkpoints import Checkpoint
     from pgmzoo.models.dbm import DBM
     from pgmzoo.models.dbn import DBN
     from pgmzoo.models.hopfield import Hopfield
@@ -29,6 +31,7 @@ __all__ = [
     "SBN",
     "BayesNet",
     "BoltzmannMachine",
+    "Checkpoint",
     "DeepAutoencoder",
     "DivergenceWarning",
     "Estimate",
@@ -37,6 +40,7 @@ __all__ = [
     "Posterior",
     "Tour",
     "TravellingSalesman",
+    "alone",
     "compare",
     "datasets",
     "diagnostics",
@@ -67,6 +71,8 @@ _HOMES = {
     "BayesNet": "models.bayes_net",
     "Posterior": "core.posterior",
     "DivergenceWarning": "core.checks",
+    "Checkpoint": "models.checkpoints",
+    "alone": "core.team",
     "Estimate": "core.estimate",
     "MixingWarning": "core.checks",
     "load": "io.models",

@@ -53,3 +53,10 @@ def test_the_estimators_own_errors_count():
 def test_mistakes_are_named(models, method, message):
     with pytest.raises(ValueError, match=message):
         pz.compare(models, ROWS, method)
+
+
+def test_models_that_take_different_columns_as_real_are_refused():
+    rows = [[0, 1], [1, 0], [1, 1]]
+    kinds = ["gaussian", "bernoulli"]
+    with pytest.raises(ValueError, match="differ in which columns"):
+        pz.compare([pz.RBM(2, 1, kinds), pz.RBM(2, 1, kinds[::-1])], rows)

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from oracle import noisy_prototypes, random_rbm
 
 import pgmzoo as pz
@@ -65,7 +67,10 @@ def test_foreign_files_are_refused(path):
         ({"format": 99}, {}, "upgrade pgmzoo"),
         ({"format": "one"}, {}, "damaged"),
         ({"family": "os.system"}, {}, "unknown family"),
-        ({"config": {"n_visible": 30_000, "n_hidden": 30_000}}, {}, "size mismatch"),
+        ({"config": {"n_visible": 30_000, "n_hidden": 30_000}}, {}, "claims more units"),
+        ({"config": {"n_visible": 2**30, "n_hidden": 0, "visible": "gaussian"}}, {}, "claims more"),
+        ({"config": {"n_visible": 5, "n_hidden": 3}}, {}, "size mismatch"),
+        ({}, {"anchors": torch.zeros(128, 6)}, "anchors holds torch.float32"),
         ({"columns": ["a"]}, {}, "names 1 of 6 columns"),
         ({}, {"hidden_bias": torch.full((3,), torch.inf)}, "hidden_bias is not finite"),
         ({}, {"weight": torch.zeros(6, 3, dtype=torch.int32)}, "damaged"),
@@ -95,3 +100,48 @@ def test_saving_again_keeps_a_private_file_private(path):
     path.chmod(0o600)
     random_rbm(2, 2).save(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_half_precision_rounds_only_the_weights(path):
+    rbm = random_rbm(6, 3)
+    rbm.save(path, half=True)
+    expected = rbm.state_dict() | {"weight": rbm.weight.detach().half().float()}
+    torch.testing.assert_close(pz.load(path).state_dict(), expected, rtol=0, atol=0)
+
+
+def test_parameters_are_not_loaded_under_other_categories():
+    def fitted(levels):
+        return pz.RBM(1, 1, "categorical").fit([[level] for level in levels], epochs=1)
+
+    fitted("ab").load_state_dict(fitted("ba").state_dict())
+    with pytest.raises(ValueError, match="other categories"):
+        fitted("ab").load_state_dict(fitted("xy").state_dict())
+
+
+def places_in(value):
+    keys = value if isinstance(value, dict) else range(len(value)) if type(value) is list else []
+    return [place for key in keys for place in [(value, key), *places_in(value[key])]]
+
+
+@pytest.mark.parametrize(
+    "source", sorted(Path(__file__).parent.glob("formats/*.safetensors")), ids=lambda p: p.stem
+)
+@settings(max_examples=120)
+@given(st.data())
+def test_any_change_of_a_description_is_refused_or_gives_a_usable_model(
+    tmp_path_factory, source, data
+):
+    (tensors, description), path = read_tensors(source), tmp_path_factory.getbasetemp() / "changed"
+    description["history"] = {"checks": [], "fits": []}
+    holder, key = data.draw(st.sampled_from(places_in(description)))
+    odd = [None, -1, 0, 2**29, 10**30, 0.5, float("nan"), "", "x", [], [2**14] * 999, [[]], {}]
+    holder[key] = data.draw(st.sampled_from(odd))
+    safetensors.torch.save_file(tensors, path, {"pgmzoo": json.dumps(description)})
+    try:
+        model = pz.load(path)
+    except ValueError as error:
+        assert str(path) in str(error)  # noqa: PT017
+        return
+    assert sum(tensor.numel() for tensor in model.state_dict().values()) < path.stat().st_size
+    if hasattr(model, "log_likelihood"):
+        assert model.log_likelihood(model.sample(2, seed=0)).value < 100

@@ -45,11 +45,8 @@ class SparseRows:
     def sum(self, _: int) -> Tensor:
         return torch.from_numpy(self.matrix.sum(1))
 
-
-def with_columns(rows: Tensor, more: Tensor) -> Tensor:
-    if isinstance(rows, SparseRows):
-        return SparseRows(sparse.hstack([rows.matrix, sparse.csr_array(more.numpy())], "csr"))
-    return torch.cat([rows, more.to(rows)], dim=1)
+    def beside(self, more: Tensor) -> "SparseRows":
+        return SparseRows(sparse.hstack([self.matrix, sparse.csr_array(more.numpy())], "csr"))
 
 
 @dataclass(frozen=True)

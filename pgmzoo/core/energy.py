@@ -31,6 +31,8 @@ class Energy:
     Biases, `coupling` (..., 1) and `offset` (...) may differ from row to row.
     """
 
+    changing = ("biases", "weights")
+
     units: dict[str, Units]
     biases: State
     weights: dict[Pair, Tensor]

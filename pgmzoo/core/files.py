@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ import safetensors.torch
 from torch import Tensor
 
 FORMAT = 1
+RESUMING = "checkpoint/"  # Begins the names of the tensors that only a resumed fit needs.
 PathLike = str | os.PathLike[str]
 
 
@@ -24,7 +26,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is not a regular file")
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    partial = target.with_name(_partial_name(target, secrets.token_hex(8)))
     try:
         with partial.open("xb") as file:
             if target.exists():
@@ -35,6 +37,17 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def clear_partials(path: PathLike) -> None:
+    """Remove what killed writers of this file have left."""
+    target = Path(path).resolve()
+    for partial in target.parent.glob(_partial_name(target, "*")):
+        partial.unlink(missing_ok=True)
+
+
+def _partial_name(target: Path, token: str) -> str:
+    return f".{zlib.crc32(os.fsencode(target.name)):08x}.{token}.partial"
 
 
 def write_tensors(path: PathLike, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
@@ -64,7 +77,7 @@ def _description(path: PathLike, metadata: dict[str, str]) -> dict[str, Any]:
     try:
         description = json.loads(metadata["pgmzoo"])
         newer = description["format"] > FORMAT
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise ValueError(f"{path} is damaged: its description cannot be read") from None
     if newer:
         raise ValueError(

@@ -44,6 +44,14 @@ class Graph:
             self._known[key] = find()
         return self._known[key]
 
+    def on(self, device: torch.device) -> Graph:
+        """The same graph with its lists on a device, to which they are copied only once."""
+        if device == self.first.device:
+            return self
+        return self.remember(
+            device, lambda: Graph(self.first.to(device), self.second.to(device), self.shape)
+        )
+
     @cached_property
     def places(self) -> Tensor:
         """Where each edge stands in the flattened matrix."""
@@ -70,8 +78,9 @@ class Graph:
     def products(self, left: Tensor, right: Tensor) -> Tensor:
         """Each edge's entry of `left.T @ right`."""
         if self.dense:
-            return product(left.T, right).flatten().index_select(0, self.places.to(left.device))
-        ends = _in_parts(len(left), left.device, self.first, self.second)
+            return product(left.T, right).flatten().index_select(0, self.on(left.device).places)
+        near = self.on(left.device)
+        ends = _in_parts(len(left), near.first, near.second)
         left, right = left.T.contiguous(), right.T.contiguous()
         return torch.cat([(left[first] * right[second]).sum(1) for first, second in ends])
 
@@ -95,13 +104,15 @@ class Edges:
 
     def to_dense(self) -> Tensor:
         rows, columns = self.graph.shape
-        places = self.graph.places.to(self.weights.device)
+        places = self.graph.on(self.weights.device).places
         matrix = self.weights.new_zeros(rows * columns).index_copy_(0, places, self.weights)
         return matrix.view(rows, columns).T if self.transposed else matrix.view(rows, columns)
 
     def drives_by_colour(self, values: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Within one layer: each colour's units, and their input from `values` as they then are."""
-        colours = [units.to(values.device) for units in self.graph.colours]
+        colours = self.graph.remember(
+            ("colours", values.device), lambda: [c.to(values.device) for c in self.graph.colours]
+        )
         if self.graph.dense:
             half = self.to_dense()
             whole = half + half.T
@@ -113,8 +124,9 @@ class Edges:
             return product(left, self.to_dense())
         columns = left.reshape(-1, self.shape[0]).T.contiguous()
         total = columns.new_zeros(self.shape[1], columns.shape[1])
-        ends = [self.graph.first, self.graph.second][:: -1 if self.transposed else 1]
-        for weights, source, target in _in_parts(total.shape[1], left.device, self.weights, *ends):
+        near = self.graph.on(left.device)
+        ends = [near.first, near.second][:: -1 if self.transposed else 1]
+        for weights, source, target in _in_parts(total.shape[1], self.weights, *ends):
             total.index_add_(0, target, weights.unsqueeze(1) * columns[source])
         return total.T.reshape(*left.shape[:-1], self.shape[1])
 
@@ -127,7 +139,7 @@ def times(left: Tensor, matrix: Matrix) -> Tensor:
     return product(left, matrix) if isinstance(matrix, Tensor) else matrix.__rmatmul__(left)
 
 
-def _in_parts(rows: int, device: torch.device, *lists: Tensor) -> Iterator[tuple[Tensor, ...]]:
+def _in_parts(rows: int, *lists: Tensor) -> Iterator[tuple[Tensor, ...]]:
     """Few enough edges at a time to bound the memory."""
     size = max(1, _AT_A_TIME // max(rows, 1))
-    return zip(*(each.to(device).split(size) for each in lists), strict=True)
+    return zip(*(each.split(size) for each in lists), strict=True)

@@ -11,8 +11,15 @@ from pgmzoo.core.units import Mixed, Spin, Units, is_discrete, log_prob, one_hot
 
 
 def has_gaps(rows: Tensor) -> bool:
-    """Whether any entry is NaN; a sum is the quickest way to tell. Sparse counts have none."""
-    return isinstance(rows, Tensor) and bool(rows.detach().sum().isnan())
+    """Whether any entry is NaN; a sum is the quickest way to tell. Rows on disk know it."""
+    if not isinstance(rows, Tensor):
+        return getattr(rows, "gaps", False)
+    return bool(rows.detach().sum().isnan())
+
+
+def may_have_gaps(rows: Tensor) -> bool:
+    """For steps of training: a GPU does the work for gaps sooner than it answers `has_gaps`."""
+    return not rows.is_cpu or has_gaps(rows)
 
 
 def split_by_gaps(rows: Tensor) -> list[Tensor]:

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import pgmzoo.kernels.forks  # noqa: F401  # It must be there before a fork, and needs no Numba.
+
 _WORTH_PACKING = 3_000_000  # Multiplications; below this the dense product wins.
 _DENSEST = 0.6  # The share of ones above which it wins too.
 

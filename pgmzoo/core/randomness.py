@@ -11,14 +11,17 @@ import torch
 from torch import Generator, Tensor
 
 
+def chosen_seed(seed: int | None) -> int:
+    """The seed, or a new one for None."""
+    if seed is not None and not isinstance(seed, Integral):
+        raise ValueError(f"seed must be a whole number or None, not {seed!r}")
+    return secrets.randbits(63) if seed is None else int(seed)
+
+
 def make_generator(seed: int | None, device: torch.device | str = "cpu") -> Generator:
     """A generator that repeats for one seed, or is new each time for None."""
-    if seed is None:
-        seed = secrets.randbits(64)
-    if not isinstance(seed, Integral):
-        raise ValueError(f"seed must be a whole number or None, not {seed!r}")
     # torch's CPU generator reads only the low 32 bits of a seed; a hash lets all of them count.
-    digest = hashlib.blake2b(str(int(seed)).encode(), digest_size=8).digest()
+    digest = hashlib.blake2b(str(chosen_seed(seed)).encode(), digest_size=8).digest()
     return Generator(device).manual_seed(int.from_bytes(digest, "little"))
 
 
@@ -37,14 +40,15 @@ def draw_key(generator: Generator) -> int:
 
 
 @contextmanager
-def seeded(generator: Generator) -> Iterator[None]:
+def seeded(generator: Generator) -> Iterator[list[Generator]]:
     """Lend Pyro, which draws from torch's global generator, a stream from ours; then restore it."""
     device = generator.device
+    lent = [torch.default_generator]
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.default_generator.manual_seed(draw_key(generator))
-        if device.type == "cuda":
-            torch.cuda.default_generators[device.index or 0].manual_seed(draw_key(generator))
-        yield
+        lent += [torch.cuda.default_generators[device.index or 0]] if device.type == "cuda" else []
+        for each in lent:
+            each.manual_seed(draw_key(generator))
+        yield lent
 
 
 def uniform(generator: Generator, *shape: int) -> Tensor:

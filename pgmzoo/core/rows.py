@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, SequentialSampler
 
 Data = Any  # A tensor, an array, nested lists, a SciPy sparse matrix or a data frame.
 _CHUNK = 2**20  # Entries handled at a time, so that temporaries stay small.
@@ -93,6 +94,12 @@ def read_weights(weights: Data, rows: int) -> Tensor:
 
 def check_aligned(rows: Data, beside: Data, name: str) -> None:
     """Entries are paired by place, which pandas objects in different orders would not expect."""
+    if beside is not None and isinstance(rows, DataLoader):
+        sampler = getattr(rows.batch_sampler, "sampler", rows.sampler)
+        if not isinstance(sampler, SequentialSampler):
+            raise ValueError(
+                f"{name} cannot be paired with a loader's rows unless it keeps their order"
+            )
     if is_frame(rows) and hasattr(beside, "iloc") and not rows.index.equals(beside.index):
         shared = len(rows) == len(beside) and rows.index.isin(beside.index).all()
         if shared:

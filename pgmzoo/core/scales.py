@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from pgmzoo.core.pinned import has_gaps
+from pgmzoo.core.pinned import may_have_gaps
 
 _FLOOR = 0.03  # Without one, a repeated value would drive σ to zero and the likelihood to infinity.
 
@@ -35,7 +35,7 @@ class Scales(nn.Module):
         if not self.span:
             return rows
         logs = pad(self.logs.to(rows), (self.span.start, rows.shape[-1] - self.span.stop))
-        if not has_gaps(rows):
+        if not may_have_gaps(rows):
             return rows * (-power * logs).exp()
         return rows.detach().where(rows.isnan(), rows.nan_to_num() * (-power * logs).exp())
 
@@ -43,5 +43,7 @@ class Scales(nn.Module):
         """What each row's log-density gains on the way back to z, or to z × `spreads`."""
         if not self.span:
             return 0.0
-        logs = self.logs.double() + torch.as_tensor(spreads, device=self.raw.device).log()
+        logs = self.logs.double()
+        if isinstance(spreads, Tensor):
+            logs = logs + spreads.to(logs).log()
         return -(~rows[..., self.span].isnan()).to(logs) @ logs

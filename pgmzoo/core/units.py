@@ -179,12 +179,22 @@ class Categorical:
         """The level with the highest score in each group, shape (..., groups)."""
         places = torch.arange(len(self.groups), device=scores.device)
         losers = scores < self._spread(self._reduce(scores, "amax"))
-        return self._reduce(places + len(places) * losers, "amin") - self.firsts.to(places)
+        return self._reduce(places + len(places) * losers, "amin") - self._on(places.device)[1]
 
     def one_hot(self, levels: Tensor) -> Tensor:
         """Booleans, from each group's level."""
-        units = self._spread(levels + self.firsts.to(levels))
+        units = self._spread(levels + self._on(levels.device)[1])
         return units == torch.arange(len(self.groups), device=levels.device)
+
+    @cached_property
+    def _copies(self) -> dict[torch.device, tuple[Tensor, Tensor]]:
+        return {}
+
+    def _on(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """`groups` and `firsts`. A copy to a GPU would wait for it, so it is made only once."""
+        if device not in self._copies:
+            self._copies[device] = self.groups.to(device), self.firsts.to(device)
+        return self._copies[device]
 
     def _log_sums(self, field: Tensor) -> Tensor:
         peaks = self._reduce(field.detach(), "amax")
@@ -192,11 +202,11 @@ class Categorical:
 
     def _reduce(self, values: Tensor, how: str) -> Tensor:
         blank = values.new_zeros(*values.shape[:-1], len(self.levels))
-        groups = self.groups.to(values.device).expand_as(values)
+        groups = self._on(values.device)[0].expand_as(values)
         return blank.scatter_reduce(-1, groups, values, how, include_self=False)
 
     def _spread(self, values: Tensor) -> Tensor:
-        return values.gather(-1, self.groups.to(values.device).expand(*values.shape[:-1], -1))
+        return values.gather(-1, self._on(values.device)[0].expand(*values.shape[:-1], -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -341,7 +351,9 @@ def log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
 
 
 def toss(probabilities: Tensor, generator: Generator) -> Tensor:
-    """Zeros and ones, as from `torch.bernoulli`, which is several times slower on a CPU."""
+    """Zeros and ones. `torch.bernoulli` is one kernel on a GPU, but is slow on a CPU."""
+    if not probabilities.is_cpu:
+        return torch.bernoulli(probabilities, generator=generator)
     noise = torch.empty_like(probabilities, memory_format=torch.contiguous_format)
     return noise.uniform_(generator=generator).lt_(probabilities)
 

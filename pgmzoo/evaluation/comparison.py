@@ -7,7 +7,8 @@ from typing import Any
 
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator
-from pgmzoo.core.rows import Data
+from pgmzoo.core.rows import Data, is_frame
+from pgmzoo.core.streams import on_disk, read_rows
 
 # How a difference reads, by whether this model's value and the best one's are lower bounds.
 _READINGS = {
@@ -52,10 +53,11 @@ def compare(
     methods = method if isinstance(method, Mapping) else dict.fromkeys(named, method)
     if unknown := methods.keys() - named.keys():
         raise ValueError(f"method names {unknown.pop()!r}, which is not among the models")
+    x = on_disk(x)
     rows = x.shape[0] if hasattr(x, "shape") else len(x)
     for name, model in named.items():  # Before any long run.
         _check(name, model, x, rows)
-    _check_measures(named)
+    _check_measures(named, x)
     generator = make_generator(seed)
     found = {
         name: _estimate(name, model, x, methods.get(name, "auto"), draw_key(generator))
@@ -83,10 +85,10 @@ def _check(name: str, model: Any, x: Data, rows: int) -> None:
     elif not hasattr(model, "log_likelihood"):
         raise ValueError(f"{name!r} is a {type(model).__name__}, which has no likelihood")
     elif hasattr(model, "columns"):
-        model.columns.read(x, f"the data for {name!r}", missing=True)
+        read_rows(model.columns, x, f"the data for {name!r}", False, True)
 
 
-def _check_measures(models: dict[str, Any]) -> None:
+def _check_measures(models: dict[str, Any], x: Data) -> None:
     """A density is no probability, and a likelihood of counts is given their total."""
     measures = {}
     for name, model in models.items():
@@ -96,7 +98,11 @@ def _check_measures(models: dict[str, Any]) -> None:
                 if isinstance(model.visible, list)
                 else [model.visible] * model.n_visible
             )
-            measures[name] = sorted(kind for kind in kinds if kind in ("gaussian", "multinomial"))
+            own = (
+                model.columns.in_order(x[:0], "data").columns if is_frame(x) else range(len(kinds))
+            )
+            pairs = zip(own, kinds, strict=True)
+            measures[name] = {pair for pair in pairs if pair[1] in ("gaussian", "multinomial")}
     for (a, first), (b, second) in pairwise(measures.items()):
         if first != second:
             raise ValueError(

@@ -38,6 +38,8 @@ class Monitor:
     scores better.
     """
 
+    changing = ("_generator", "_best")
+
     def __init__(
         self,
         energy: Energy,

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Generator, Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.energy import Energy, State, only, select
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import resample
@@ -64,11 +65,13 @@ def anneal_populations(
     state = draw_independent(energy, only(flat, energy.kept), POPULATIONS * size, generator)
     log_zs, variances = sum(energy.units[a].log_normalizer(flat[a].double()) for a in flat), []
     for betas in schedule.betas(each * _STAGES).unfold(0, each + 1, each):
-        chains = make_chains(energy, state, generator, flat)
-        log_weights = chains.anneal(betas).view(POPULATIONS, size)
+        with team.sharing(POPULATIONS * size, generator) as own:
+            chains = make_chains(energy, select(state, own), generator, flat)
+            log_weights = team.joined(chains.anneal(betas)).view(POPULATIONS, size)
+            state = {a: team.joined(part) for a, part in only(chains.state, state).items()}
         log_zs = log_zs + log_weights.logsumexp(1) - math.log(size)
         variances.append(float(log_weights.cpu().numpy().var(1).mean()))
-        state = select(only(chains.state, state), redrawn(log_weights, generator))
+        state = select(state, redrawn(log_weights, generator))
     better = schedule.improved(np.reshape(variances, (len(schedule.knots) - 1, -1)).sum(1))
     return Populations(state, torch.as_tensor(log_zs).cpu().numpy(), size, each * _STAGES, better)
 

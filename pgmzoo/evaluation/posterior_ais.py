@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Generator, Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import permutation
 from pgmzoo.evaluation.ais import TOLERANCE, LogMean, Schedule, anneal, log_mean, reconcile
@@ -78,8 +80,10 @@ def _lengthen(
     at_a_time = max(1, _MOST_STATE // (chains * units))
     while True:
         betas = schedule.betas(length)
-        parts = rows.split(at_a_time)
-        runs = [_there_and_back(begin(part, chains), chains, betas, generator) for part in parts]
+        with team.sharing(len(rows), generator) as own:
+            begun = (begin(part, chains) for part in rows[own].split(at_a_time))
+            runs = [_there_and_back(each, chains, betas, generator) for each in begun]
+            runs = list(chain.from_iterable(team.gathered(runs)))
         forward, reverse, variances = (np.concatenate(part) for part in zip(*runs, strict=True))
         cost = 2 * chains * len(rows)
         spent += cost * length

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Generator
+from torch import Generator, Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.energy import Energy, State, count_rows, only, select
 from pgmzoo.evaluation.ais import LogMean, Schedule, anneal, log_mean, spread
 from pgmzoo.inference.gibbs import draw_independent, make_chains
@@ -68,9 +69,7 @@ def run_region(
     log_start = sum(float(energy.units[a].log_normalizer(start[a].double())) for a in start)
 
     drawn = draw_independent(energy, only(start, energy.kept), chains, generator)
-    rising = make_chains(energy, drawn, generator, start)
-    up = anneal(rising, betas)
-    state = rising.state
+    up, state = _spread(energy, drawn, start, 0, betas, generator)
     places, log_weights = atlas.locate(state).cpu().numpy(), log_start + up.sum(0)
     if not inside.any():  # Only the wild is left, from which no chain can set out.
         found = np.where(np.isin(places, list(region)), log_weights, -math.inf)
@@ -87,8 +86,8 @@ def run_region(
         )
 
     chosen = torch.arange(chains) % count_rows(scouts)
-    falling = make_chains(energy, select(only(scouts, energy.kept), chosen), generator, start)
-    down = anneal(falling.sweep(steps // 16), betas.flip(0))
+    begun = select(only(scouts, energy.kept), chosen)
+    down, _ = _spread(energy, begun, start, steps // 16, betas.flip(0), generator)
     # From a region, the mean reverse weight is Z_0 × P(a forward chain ends there) / Z_region.
     back = log_mean(down.sum(0))
     landing = max(np.isin(places, list(region)).sum(), 0.5) / chains
@@ -99,3 +98,14 @@ def run_region(
     variance = max(spread(up.sum(0)), spread(down.sum(0)))
     better = schedule.improved(up.var(1) + down.var(1)[::-1])
     return RegionRun(region, chains, steps, state, places, log_weights, reverse, variance, better)
+
+
+def _spread(
+    energy: Energy, begun: State, start: State, sweeps: int, betas: Tensor, generator: Generator
+) -> tuple[NDArray[np.float64], State]:
+    """Sweep and then `anneal` each process's share of the chains; all get their gains and ends."""
+    with team.sharing(count_rows(begun), generator) as own:
+        chains = make_chains(energy, select(begun, own), generator, start)
+        gains = anneal(chains.sweep(sweeps), betas)
+        ended = {layer: team.joined(part) for layer, part in chains.state.items()}
+        return np.hstack(team.gathered(gains)), ended

@@ -1,17 +1,24 @@
 """Adam on any loss that has a value for each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from pgmzoo.core import team
 from pgmzoo.inference.batches import Batches
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]  # From a batch and its rows' places in the data.
 
 
 class AdamLearner:
-    """Lowers a loss per row, plus `penalty`; the weight decay applies to `decayed`."""
+    """Lowers a loss per row, plus `penalty`; the weight decay applies to `decayed`.
+
+    `memory` is whatever else the loss changes as it goes.
+    """
+
+    changing = ("_optimiser", "_memory")
 
     def __init__(
         self,
@@ -20,7 +27,9 @@ class AdamLearner:
         parameters: list[Tensor],
         decayed: list[Tensor],
         batches: Batches,
+        memory: Sequence[Any] = (),
     ) -> None:
+        self._memory, self._trained = list(memory), parameters
         self._loss, self._penalty, self._batches = loss, penalty, batches
         groups = [
             [p for p in parameters if any(p is d for d in decayed) == side]
@@ -39,5 +48,6 @@ class AdamLearner:
         for rows, places in zip(batches, self._batches.places, strict=True):
             self._optimiser.zero_grad()
             (self._loss(rows, places) @ weights + self._penalty()).backward()
+            team.average([p.grad for p in self._trained if p.grad is not None])
             self._optimiser.step()
         self._optimiser.zero_grad()

@@ -5,6 +5,7 @@ plain rate: Adam (Kingma, Ba 2015) on the centered gradient.
 import torch
 from torch import Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.scales import Scales
 from pgmzoo.inference import gaussian
 from pgmzoo.inference.contrastive import ContrastiveLearner, Gradient, Phase, centre, uncentre
@@ -14,6 +15,8 @@ _LARGEST_NORM = 0.995  # Of the weights between two Gaussian layers.
 
 class AdaptiveLearner:
     """Takes its phases and centres from the `plain` learner."""
+
+    changing = ("_plain", "_adam")
 
     def __init__(self, plain: ContrastiveLearner, scales: Scales | None) -> None:
         self._plain, self._energy = plain, plain.energy
@@ -48,6 +51,7 @@ class AdaptiveLearner:
         slopes = [*slope.biases.values(), *slope.weights.values(), *self._scale_slope(data)]
         for step, own in zip(self._steps, slopes, strict=True):
             step.zero_().grad = own.contiguous()
+        team.average([step.grad for step in self._steps if step.grad is not None])
         self._adam.step()
 
         steps = iter(self._steps)

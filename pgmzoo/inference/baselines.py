@@ -10,6 +10,8 @@ _MEMORY = 0.8
 class Baseline:
     """It trains itself, so `SVI` and the parameter store need not know of it."""
 
+    changing = ("_net", "_optimiser", "_mean", "_variance", "_updates")
+
     def __init__(self, features: int, like: Tensor) -> None:
         output = nn.Linear(_HIDDEN, 1)
         for parameter in output.parameters():

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.pinned import fill_roughly, has_gaps
-from pgmzoo.core.randomness import make_generator, permutation, resample
+from pgmzoo.core.randomness import draw_key, make_generator, permutation, resample
 from pgmzoo.core.rows import Data, chunks, has_grey, read_weights
 from pgmzoo.core.units import Bernoulli, Units, toss
 
@@ -130,18 +131,26 @@ class Batches:
     """Endless batches of binary rows.
 
     Rows appear in proportion to their weights, so equal ones appear once per epoch. A batch that an
-    epoch leaves short is filled from the next. Grey values are drawn anew each time.
+    epoch leaves short is filled from the next. Grey values are drawn anew each time. Of each batch,
+    every process takes a share.
     """
 
+    changing = ("generator", "_dealer", "_waiting")
+
     def __init__(self, sample: Sample, size: int, like: Tensor, generator: Generator) -> None:
-        self._sample, self._like, self._generator = sample, like, generator
+        self._sample, self._like, self.generator = sample, like, generator
+        self._dealer = generator  # It orders the rows, alike for all processes.
+        if team.size() > 1:
+            self._dealer = make_generator(draw_key(generator), generator.device)
         self._present = sample.weights.nonzero().flatten()
         self._frequencies = sample.weights[self._present].to(like.device)
         self._waiting = self._present[:0]
         self.size = min(size, len(self._present))
         self.per_epoch = len(self._present) / self.size
         # A batch that holds every row can carry the weights themselves.
-        weights = self._frequencies if self.per_epoch == 1 else torch.ones(self.size)
+        shared = self.per_epoch > 1 and self.size >= team.size()
+        self._own = team.share(self.size) if shared else slice(None)
+        weights = self._frequencies if self.per_epoch == 1 else torch.ones(self.size)[self._own]
         self.weights = (weights / weights.sum()).to(like)
 
     def take(self, count: int) -> Tensor:
@@ -149,11 +158,13 @@ class Batches:
         wanted, present = count * self.size, self._present
         while len(self._waiting) < wanted:
             if self.per_epoch > 1:
-                order = resample(self._frequencies, len(present), self._generator)
+                order = resample(self._frequencies, len(present), self._dealer)
                 self._waiting = torch.cat([self._waiting, present[order.to(present.device)]])
             else:
                 self._waiting = present.repeat(count)
         chosen, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
-        self.places = chosen.view(count, self.size)  # Which rows of the data these are.
-        rows = self._sample.rows.index_select(0, chosen).to(self._like)
-        return self._sample.realise(rows, self._generator).reshape(count, self.size, -1)
+        self.places = chosen.view(count, self.size)[
+            :, self._own
+        ]  # Which rows of the data these are.
+        rows = self._sample.rows.index_select(0, self.places.flatten()).to(self._like)
+        return self._sample.realise(rows, self.generator).reshape(*self.places.shape, -1)

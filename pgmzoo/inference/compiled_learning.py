@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.units import Bernoulli, Spin, one_hot_groups
 from pgmzoo.inference.contrastive import (
@@ -19,13 +20,15 @@ from pgmzoo.inference.training import Learner
 class CompiledLearner:
     """Takes its settings, chains and centres from the learner that it stands in for."""
 
+    changing = ("_clock", "_centres", "_chains")
+
     def __init__(self, reference: ContrastiveLearner) -> None:
         from pgmzoo.kernels.bits import pack_bits, words_for
 
         assert isinstance(reference.model_phases, ContrastiveDivergence | PersistentChains)
         self._reference, self._phases = reference, reference.model_phases
         self.parameters = reference.parameters
-        self._key, self._clock = draw_key(self._phases.generator), 0
+        self._key, self._clock = draw_key(self._phases.generator) ^ team.rank(), 0
         self._centres = [
             np.pad(centre.numpy(), (0, 64 * words_for(len(centre)) - len(centre)))
             for centre in reference.centres.values()

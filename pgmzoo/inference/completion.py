@@ -1,6 +1,6 @@
 """Missing entries: learning with them, and filling them in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Generator, Tensor
 from pgmzoo.core.energy import Energy, only
 from pgmzoo.core.pinned import fill_roughly, has_gaps
 from pgmzoo.core.rows import chunks
+from pgmzoo.core.streams import blank_like
 from pgmzoo.inference.batches import Batches
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.row_chains import RowChains, redraw
@@ -52,31 +53,30 @@ class Completing:
     The gradient of log p(known) is the mean gradient of such completed rows.
     """
 
+    changing = ("_learner", "_chains")
+
     def __init__(
         self,
         learner: Learner,
         energy: Energy,
         batches: Batches,
-        shape: Sequence[int],
+        rows: Tensor,
         downward: float,
         generator: Generator,
     ) -> None:
         self._learner, self._energy, self._batches = learner, energy, batches
-        self._chains, self._generator = energy.biases["x"].new_full(shape, torch.nan), generator
+        self._chains, self._generator = blank_like(rows, energy.biases["x"]), generator
         self.parameters, self._downward = learner.parameters, downward
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        places = self._batches.places.flatten()
+        places = self._batches.places.flatten().cpu()
+        earlier = self._chains[places].to(batches)
         rows = complete(
-            self._energy,
-            batches.flatten(0, 1),
-            self._generator,
-            self._downward,
-            self._chains[places],
+            self._energy, batches.flatten(0, 1), self._generator, self._downward, earlier
         )
         # Of a row that came twice, threads would write either copy, and seeds would not repeat.
-        once = torch.from_numpy(np.unique(places.cpu().numpy(), return_index=True)[1])
-        self._chains[places[once]] = rows[once]
+        once = torch.from_numpy(np.unique(places.numpy(), return_index=True)[1])
+        self._chains[places[once]] = rows[once].to(self._chains)
         self._learner.learn(rows.view_as(batches), weights, rate, decay)
 
 

@@ -9,7 +9,7 @@ where the model's come from.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Generator, Tensor
@@ -77,7 +77,7 @@ class ContrastiveDivergence:
         if self.downward == 1:
             state = only(make_chains(energy, state, self.generator).sweep(self.k).state, state)
         else:
-            down = replace(energy, coupling=data.weights.new_tensor([self.downward]))
+            down = replace(energy, coupling=data.weights.new_full((1,), self.downward))
             for _ in range(self.k):
                 state = draw_rest(down, draw_rest(energy, state, self.generator), self.generator)
         yield Phase(_with_means(energy, state), data.weights)
@@ -93,6 +93,8 @@ def visible_side(energy: Energy, means: State, generator: Generator) -> State:
 class PersistentChains:
     """PCD-k (Tieleman 2008): chains go on from where the last update left them."""
 
+    changing = ("state",)
+
     k: int
     state: State  # Without the visible layer where that is possible: a sweep then draws it first.
     generator: Generator
@@ -107,6 +109,8 @@ class PersistentChains:
 @dataclass
 class TemperedChains:
     """Persistent ladders that reach down to independent units (Desjardins et al. 2010)."""
+
+    changing = ("ladders", "means")
 
     k: int
     ladders: ParallelTempering
@@ -177,6 +181,8 @@ def uncentre(step: Gradient, centres: State, energy: Energy, downward: float) ->
 @dataclass
 class ContrastiveLearner:
     """Gradient ascent on an energy's parameters, in place."""
+
+    changing: ClassVar[tuple[str, ...]] = ("centres", "model_phases")
 
     energy: Energy
     model_phases: ModelPhases

@@ -56,6 +56,8 @@ def exact_loss(net: SigmoidNet, guide: Program, sites: list[str], generator: Gen
 class GibbsLoss:
     """Neal's (1992) rule: each row keeps a posterior chain, whose state is treated as observed."""
 
+    changing = ("_hidden", "_begun")
+
     def __init__(
         self,
         net: SigmoidNet,

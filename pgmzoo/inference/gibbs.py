@@ -62,7 +62,7 @@ class Chains(ABC):
 
     def sweep(self, steps: int = 1, beta: Tensor | None = None) -> "Chains":
         """Make `steps` sweeps that leave f_β unchanged."""
-        betas = torch.ones(1) if beta is None else beta
+        betas = self.energy.parameters[0].new_ones(1) if beta is None else beta
         self._run(betas.expand(steps + 1, -1), weigh=False, move=True)
         return self
 
@@ -101,7 +101,8 @@ class TorchChains(Chains):
                 old, new = both.score(kept)
                 total += new - old
             if move:
-                rung = self.energy.temper(betas[step], self._start)
+                if step == 1 or betas.stride(0):  # Otherwise all rows are one and the same.
+                    rung = self.energy.temper(betas[step], self._start)
                 self._state = sweep(rung, self._state, self.summed + self.kept, self._generator)
         return total
 

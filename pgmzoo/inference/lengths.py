@@ -108,6 +108,8 @@ class LengthChains:
 class PersistentLengths:
     """The model's phase: one persistent chain for each of a batch's lengths, the shortest first."""
 
+    changing = ("state",)
+
     k: int
     generator: Generator
     state: State = field(default_factory=dict)

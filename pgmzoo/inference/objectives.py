@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from pyro.infer import ELBO
+from pyro.infer import ELBO, is_validation_enabled
 from torch import Tensor
 
 from pgmzoo.core.checks import check_count
@@ -27,6 +27,7 @@ def bound(log_weights: Tensor) -> Tensor:
 class Objective(ELBO):
     """A loss whose value is minus a lower bound on log p(x), summed over the rows."""
 
+    changing: tuple[str, ...] = ()
     fewest_particles = 1  # Losses that need more compare particles, and can ignore impossible ones.
 
     def __init__(self, num_particles: int) -> None:
@@ -45,9 +46,12 @@ class Objective(ELBO):
     ) -> tuple[Tensor, Particles]:
         """`per_row`, and the particles that it rests on."""
         awake = wake(model, guide, self.num_particles, *args, **kwargs)
-        impossible = awake.log_p.isneginf()
-        if (impossible.all(0) if self.fewest_particles > 1 else impossible).any():
-            raise ValueError("the bound is −∞: the guide drew what the model gives probability 0")
+        if awake.log_p.is_cpu or is_validation_enabled():  # It would wait for a GPU.
+            impossible = awake.log_p.isneginf()
+            if (impossible.all(0) if self.fewest_particles > 1 else impossible).any():
+                raise ValueError(
+                    "the bound is −∞: the guide drew what the model gives probability 0"
+                )
         value, surrogate = self._terms(
             awake, lambda: sleep(model, guide, self.num_particles, *args, **kwargs)
         )
@@ -150,6 +154,8 @@ class NVIL(Objective):
         normalize: Divides a learning signal by its running deviation where that is above 1. This
             keeps the direction of the guide's gradient but not its length.
     """
+
+    changing = ("_baselines",)
 
     def __init__(
         self, num_particles: int = 1, layered: bool = False, normalize: bool = False

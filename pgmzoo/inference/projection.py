@@ -53,6 +53,8 @@ def project(energy: Energy, wanted: Tensor, decay: float) -> None:
 class ExactProjection:
     """One whole projection for each batch, which by default is all the rows."""
 
+    changing = ()
+
     energy: Energy
 
     @property
@@ -73,7 +75,12 @@ class ExactProjection:
 class SampledProjection(ContrastiveLearner):
     """Approaches each projection by a few updates, during which p(h | x) stays as it was."""
 
+    changing = ("centres", "model_phases", "_updates", "_frozen")
+
     _updates: int = 0
+
+    def __post_init__(self) -> None:
+        self._frozen = self.energy
 
     def explain(self, rows: Tensor, weights: Tensor) -> Phase:
         if self._updates % SAMPLED_STEPS == 0:

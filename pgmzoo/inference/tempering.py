@@ -17,6 +17,8 @@ class ParallelTempering:
         generator: The source of random numbers.
     """
 
+    changing = ("_state", "_chain_at", "_swaps", "_sweeps")
+
     def __init__(self, state: State, betas: Tensor, generator: Generator) -> None:
         self.betas, self._generator = betas.to(generator.device), generator
         self._state = {layer: value.repeat(len(betas), 1) for layer, value in state.items()}

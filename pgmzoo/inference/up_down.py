@@ -51,6 +51,8 @@ def weighted_draw(awake: Particles, site: str, generator: Generator) -> Tensor:
 class UpDownLearner:
     """`directed`'s loss leaves in `arrivals` each batch's states for `top` to learn from."""
 
+    changing = ("_directed", "_top")
+
     def __init__(
         self, directed: AdamLearner, top: Learner, arrivals: list[Tensor], top_gain: float
     ) -> None:

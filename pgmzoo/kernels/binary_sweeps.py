@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
+from numba import prange, threading_layer
 
 from pgmzoo.kernels.bits import words_for
 from pgmzoo.kernels.compiler import (
@@ -17,6 +17,7 @@ from pgmzoo.kernels.compiler import (
     as_int,
     inlined,
     inner,
+    inner_parallel,
     parallel,
     serial,
     use_threads,
@@ -177,7 +178,7 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
             total[chain] -= log_normalizer(summed.groups, *fields, before)
 
 
-@parallel
+@inner_parallel
 def _add_rows_together(totals: Array, tiles: Array, flips: Array, on: Array) -> None:
     for index in prange(len(tiles)):
         add_rows(totals, tiles, flips, on, as_int(index), as_int(index) + 1)
@@ -233,7 +234,8 @@ def count_groups(chains: int) -> int:
 
 def run_sweeps(summed: Side, kept: Side, run: Run) -> None:
     """At each step weigh the change of β, then draw `summed` and `kept` at the new one."""
-    if len(kept.bits) < use_threads() and kept.tiles.size >= _SHARED_WEIGHTS:
+    few = len(kept.bits) < use_threads() and threading_layer() != "workqueue"
+    if few and kept.tiles.size >= _SHARED_WEIGHTS:
         _run_together(summed, kept, run)
     else:
         _run_groups(tuple(summed), tuple(kept), tuple(run), count_groups(len(kept.bits)))

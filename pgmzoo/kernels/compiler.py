@@ -3,12 +3,17 @@
 import math
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import nullcontext
+from functools import wraps
+from types import FunctionType
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
+
+from pgmzoo.kernels import forks
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,6 +23,7 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", 
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Wrappers are slow to compile.
 # Left to itself Numba also spreads array expressions, at a cost in compile time.
 _ONLY_PRANGE = dict.fromkeys(["comprehension", "numpy", "reduction", "setitem", "stencil"], False)
+_turn = threading.Lock()
 _setting = threading.local()  # Numba keeps its thread count per calling thread.
 
 # Numba compiles a function anew for each constant and each unsigned `prange` index passed to it.
@@ -36,18 +42,46 @@ def inner(function: Function) -> Function:
     return numba.njit(function, **_INNER, **_OPTIONS)
 
 
+def inner_parallel(function: Function) -> Function:
+    """Compile such a loop with a `prange`, for kernels that run only on several threads."""
+    return numba.njit(function, parallel=dict(_ONLY_PRANGE), **_OPTIONS)
+
+
 def serial(function: Function) -> Function:
     """Compile a kernel that runs on the calling thread."""
-    return numba.njit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return _cached(function, no_cfunc_wrapper=True)
 
 
 def parallel(function: Function) -> Function:
-    """Compile a kernel whose `prange` is spread over threads."""
-    return numba.njit(function, cache=True, parallel=dict(_ONLY_PRANGE), **_OPTIONS)
+    """Compile a kernel whose `prange` is spread over threads, or after a fork is a plain loop."""
+    spread = _cached(function, parallel=dict(_ONLY_PRANGE))
+    twin = FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ += "_serial"  # The cache knows a function by its name, not by its options.
+    plain = serial(twin)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        if forks.in_child:
+            return plain(*arguments)
+        use_threads()
+        # Numba's own pool, which serves where OpenMP is lacking, takes one caller at a time.
+        with _turn if numba.threading_layer() == "workqueue" else nullcontext():
+            return spread(*arguments)
+
+    return cast(Function, call)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    try:
+        return numba.njit(function, cache=True, **options, **_OPTIONS)
+    except RuntimeError:  # Neither the installation nor the user's cache folder can be written.
+        return numba.njit(function, **options, **_OPTIONS)
 
 
 def use_threads() -> int:
     """Give the kernels as many threads as torch has, so that one setting governs both."""
+    if forks.in_child:
+        return 1
     wanted = torch.get_num_threads()
     if getattr(_setting, "wanted", None) != wanted:
         _setting.wanted, _setting.threads = wanted, min(wanted, numba.config.NUMBA_NUM_THREADS)

@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, as_int, inner, parallel
 from pgmzoo.kernels.lanes import WIDTH, load, magnitude, square_root, store
 from pgmzoo.kernels.logistic import logarithm
 from pgmzoo.kernels.one_hot import find_odds
@@ -75,7 +75,6 @@ def draw_counts(fields: Array, groups: list[tuple[int, int]], totals: Array, key
 
 
 def _padded(fields: Array) -> Array:
-    use_threads()
     padded = np.zeros((len(fields), words_for(fields.shape[1]) * WIDTH), np.float32)
     padded[:, : fields.shape[1]] = fields
     return padded

@@ -6,7 +6,7 @@ As 1 + exp(a + b) = 1 + exp(a) exp(b), a unit costs two multiplications and no t
 import numpy as np
 from numba import prange
 
-from pgmzoo.kernels.compiler import Array, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, parallel
 
 LARGEST_FIELD = 170.0  # Four such factors still fit a float64.
 _LARGEST_LOG = 700.0
@@ -42,6 +42,5 @@ def softplus_sums(exp_rows: Array, exp_columns: Array) -> Array:
             room = _LARGEST_LOG
         room -= ceiling
     totals = np.zeros((len(exp_rows), exp_columns.shape[1]))
-    use_threads()
     _log_products(exp_rows, exp_columns, np.array([*ends, len(exp_columns)]), totals)
     return totals

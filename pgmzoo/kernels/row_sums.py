@@ -8,7 +8,7 @@ import numpy as np
 from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, aligned, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, aligned, as_int, inner, parallel
 from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
@@ -121,7 +121,6 @@ def _stored(matrix: Array) -> tuple[Array, bool]:
 def cut_tiles(matrix: Array) -> Array:
     """A float32 (rows, columns) matrix as (tiles, rows, 64), padded with zeros."""
     tiles = aligned(words_for(matrix.shape[1]), len(matrix), WIDTH)
-    use_threads()
     _cut(*_stored(matrix), tiles)
     return tiles
 
@@ -138,6 +137,5 @@ def bit_product(bits: Array, matrix: Array, scales: Array = _NONE, offset: Array
     out = np.empty((len(bits), matrix.shape[1]), np.float32)
     padded = np.zeros(words_for(matrix.shape[1]) * WIDTH, np.float32)
     padded[: len(offset)] = offset
-    use_threads()
     _multiply(bits, *_stored(matrix), scales, padded, out)
     return out

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from pgmzoo.kernels.compiler import Array, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, as_int, inner, parallel
 from pgmzoo.kernels.philox import fill_random
 
 _REFRESH = 64  # Sweeps after which fields are summed anew.
@@ -253,6 +253,5 @@ def run_posterior_sweeps(
     a `Row`'s two arrays. The states' visible part is not read. Returns the AIS log-weights.
     """
     totals = np.empty(len(states))
-    use_threads()
     _run(tuple(net), rows, states, starts, betas, key, clock, totals)
     return totals

@@ -10,12 +10,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from pgmzoo.core.checks import check_choice, check_number
 from pgmzoo.core.columns import Columns
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame
 from pgmzoo.core.scales import Scales
 from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import autoencoder_fitting
+from pgmzoo.models.checkpoints import Checkpoint
+from pgmzoo.models.jobs import fitting
 from pgmzoo.models.layered import stacked_layers
 from pgmzoo.models.options import Options
 from pgmzoo.models.sigmoid_stack import SigmoidStack
@@ -71,6 +74,7 @@ class DeepAutoencoder(VisibleModel):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Pretrain a stack of RBMs, unroll and untie it, fine-tune, and return the model.
@@ -82,25 +86,18 @@ class DeepAutoencoder(VisibleModel):
             pretraining: False begins at random, as a net with no sigmoid layer always does.
             dropout: The share of the inputs left out of each update: none, or half of the words.
         """
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
+        options = Options.among(locals())
         dropout = 0.5 * self._counts_words if dropout is None else dropout
         check_number("dropout", dropout, zero=True, below=1)
-        generator, new = self._generator(seed), self._untrained()
-        train, held = self._training_data(data, valid, weights, early_stopping, missing=False)
-        if new and self._counts_words:
-            self._weigh_words(train)
-        if new and pretraining and len(self.sizes) > 2:
-            autoencoder_fitting.pretrain(self, train, options, generator)
-        autoencoder_fitting.fine_tune(self, train, held, new, dropout, options.stage(1), generator)
+        with self._unchanged_if_refused():
+            train, held = self._training_data(data, valid, weights, early_stopping, missing=False)
+            with fitting(self, options, train, held) as (options, generator):
+                if (new := self._untrained()) and self._counts_words:
+                    self._weigh_words(train)
+                if new and pretraining and len(self.sizes) > 2:
+                    autoencoder_fitting.pretrain(self, train, options, generator)
+                last = options.stage(1)
+                autoencoder_fitting.fine_tune(self, train, held, new, dropout, last, generator)
         return self
 
     def transform(self, x: Data) -> Any:

@@ -93,11 +93,7 @@ def fine_tune(
     def losses(rows: Tensor, dropout: float = 0.0) -> Tensor:
         seen = targets = net._targets(rows.to(like))
         if dropout:
-            seen = (
-                targets
-                * toss(like.new_tensor(1 - dropout).expand_as(rows), generator)
-                / (1 - dropout)
-            )
+            seen = targets * toss(torch.full_like(targets, 1 - dropout), generator) / (1 - dropout)
         return net._losses(net.decoder(net.encoder(net._inputs(seen))), targets)
 
     plan = options.plan(

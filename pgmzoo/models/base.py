@@ -6,18 +6,19 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.checks import check_count
 from pgmzoo.core.columns import Columns
-from pgmzoo.core.files import PathLike, write_tensors
+from pgmzoo.core.files import RESUMING, PathLike, write_tensors
 from pgmzoo.core.kinds import columns_for
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.inference.history import History
+from pgmzoo.models import descriptions
 
 
 class Model(torch.nn.Module):
     """A model of rows of data."""
 
     family: ClassVar[str]  # Its name in files.
+    _checkpointed: frozenset[str] = frozenset()  # The fits that it can resume as it stands.
 
     def __init__(self, n_visible: int) -> None:
         super().__init__()
@@ -34,16 +35,7 @@ class Model(torch.nn.Module):
         A file already at `path` is replaced only once the new one is complete. `half` rounds
         the weight matrices to 16 bits, which halves the file; they open as float32.
         """
-        description = {
-            "family": self.family,
-            "config": self._config(),
-            "columns": self.columns.names,
-            "history": asdict(self.history),
-            **self._additions(),
-            **({"table": learned} if (learned := self.columns.learned()) else {}),
-        }
-        self._check_finite()
-        tensors = self.state_dict()
+        tensors, description = self._contents()
         for name, weight in self.named_parameters() if half else ():
             if weight.ndim == 2:
                 tensors[name] = weight.detach().half()
@@ -55,24 +47,36 @@ class Model(torch.nn.Module):
     def restore(cls, tensors: dict[str, Tensor], description: dict[str, Any]) -> Self:
         """The model that `save` described."""
         config = description["config"]
+        own = {name: t for name, t in tensors.items() if not name.startswith(RESUMING)}
+        own = {name: t.float() if t.dtype == torch.half else t for name, t in own.items()}
+        descriptions.check_claims(config, own)
         if table := description.get("table"):
             count = config.get("n_visible") or config["sizes"][0]
-            config = config | {
-                "visible": columns_for(
-                    check_count("its width", count, most=2**24), config["visible"], table
-                )
-            }
+            config = config | {"visible": columns_for(count, config["visible"], table)}
         with torch.device("meta"):  # A damaged description must not be able to claim memory.
             model = cls(**config)
             model._rebuild(description)
-        full = {name: t.float() if t.dtype == torch.half else t for name, t in tensors.items()}
-        model.load_state_dict(full, assign=True)
+            descriptions.check_tensors(own, model.state_dict())
+        model.load_state_dict(own, assign=True)
+        model.columns = replace(model.columns, names=description["columns"])
+        descriptions.check_columns(model.columns)
+        descriptions.check_history(description["history"])
         model._check_finite()
-        if (names := description["columns"]) is not None and len(names) != model.n_visible:
-            raise ValueError(f"it names {len(names)} of {model.n_visible} columns")
-        model.columns = replace(model.columns, names=names)
         model.history = History(**description["history"])
+        if "checkpoint" in description:
+            model._checkpointed = frozenset([description["checkpoint"]["id"]])
         return model
+
+    def _contents(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        self._check_finite()
+        return self.state_dict(), {
+            "family": self.family,
+            "config": self._config(),
+            "columns": self.columns.names,
+            "history": asdict(self.history),
+            **self._additions(),
+            **({"table": learned} if (learned := self.columns.learned()) else {}),
+        }
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.extra_repr()})"

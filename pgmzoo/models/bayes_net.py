@@ -174,9 +174,7 @@ class BayesNet(torch.nn.Module):
 
     def save(self, path: PathLike) -> None:
         """Write the network to a safetensors file, which `pgmzoo.load` opens."""
-        for variable, states in self.states.items():
-            if not all(isinstance(state, str | int | float) for state in states):
-                raise ValueError(f"to be saved, the states of {variable!r} must be text or numbers")
+        _check_plain(self.states)
         tensors = {str(n): torch.from_numpy(table) for n, table in enumerate(self.tables.values())}
         config = {"parents": self.parents, "states": self.states, "name": self.name}
         write_tensors(path, tensors, {"family": self.family, "config": config})
@@ -184,6 +182,7 @@ class BayesNet(torch.nn.Module):
     @classmethod
     def restore(cls, tensors: dict[str, Tensor], description: dict[str, Any]) -> Self:
         config = description["config"]
+        _check_plain(config["states"])
         return cls({v: tensors[str(n)] for n, v in enumerate(config["states"])}, **config)
 
     def extra_repr(self) -> str:
@@ -221,6 +220,12 @@ class BayesNet(torch.nn.Module):
                 f"the table of {variable!r}{where} sums to {sums[wrong][0]:g}, not to one"
             )
         return Table(tuple(self._numbers[v] for v in scope), values / sums)
+
+
+def _check_plain(states: Mapping[str, Sequence[Hashable]]) -> None:
+    for variable, own in states.items():
+        if not all(isinstance(state, str | int | float) and state == state for state in own):
+            raise ValueError(f"to be saved, the states of {variable!r} must be text or numbers")
 
 
 def _pairs(evidence: Any) -> list[tuple[str, Any]]:

@@ -16,6 +16,7 @@ from pgmzoo.core.columns import Columns
 from pgmzoo.core.couplings import MOST_EDGES, MOST_UNITS, all_pairs, read_couplings, read_pairs
 from pgmzoo.core.energy import Energy, Pair, join
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.graphs import Graph
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data, as_tensor, check_aligned, chunks
@@ -25,6 +26,8 @@ from pgmzoo.geometry import edges as confident
 from pgmzoo.inference import annealing
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import energy_fitting
+from pgmzoo.models.checkpoints import Checkpoint
+from pgmzoo.models.jobs import fitting
 from pgmzoo.models.machine import Machine
 from pgmzoo.models.options import Options
 
@@ -220,6 +223,7 @@ class BoltzmannMachine(Machine):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Raise the likelihood of `data` by the two-phase rule, and return the model.
@@ -231,28 +235,18 @@ class BoltzmannMachine(Machine):
                 hidden units, "pseudo-likelihood", which needs no sampling.
         """
         check_choice("method", method, [*energy_fitting.METHODS, "pseudo-likelihood"])
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
+        options = Options.among(locals())
         if method == "pseudo-likelihood":
             self._refuse_hidden(f"method={method!r}")
-        chosen, generator = (
-            energy_fitting.Method(method, k, chains, centered),
-            self._generator(seed),
-        )
+        chosen = energy_fitting.Method(method, k, chains, centered)
         chosen.check_fits(self.energy(), batch_size)
-        train, held = self._training_data(data, valid, weights, early_stopping)
-        if method == "pseudo-likelihood" and train.incomplete:
-            raise ValueError('the pseudo-likelihood needs complete rows; use method="pcd"')
-        self._begin(train, generator)
-        self._fit_energy(train, held, chosen, options, generator, self.history)
+        with self._unchanged_if_refused():
+            train, held = self._training_data(data, valid, weights, early_stopping)
+            if method == "pseudo-likelihood" and train.incomplete:
+                raise ValueError('the pseudo-likelihood needs complete rows; use method="pcd"')
+            with fitting(self, options, train, held) as (options, generator):
+                self._begin(train, generator)
+                self._fit_energy(train, held, chosen, options, generator, self.history)
         return self
 
     def pseudo_log_likelihood(self, x: Data) -> Estimate:

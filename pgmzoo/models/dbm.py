@@ -12,6 +12,7 @@ from torch import Generator, nn
 
 from pgmzoo.core.checks import check_choice
 from pgmzoo.core.energy import Energy
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data, as_tensor
 from pgmzoo.core.units import Bernoulli
@@ -20,7 +21,9 @@ from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.gibbs import draw_rest
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import defaults, energy_fitting
+from pgmzoo.models.checkpoints import Checkpoint
 from pgmzoo.models.fine_tuning import FineTunable
+from pgmzoo.models.jobs import fitting
 from pgmzoo.models.layered import stacked_layers
 from pgmzoo.models.machine import Machine
 from pgmzoo.models.options import Options
@@ -104,6 +107,7 @@ class DBM(FineTunable, Machine):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Pretrain, train all layers together, and return the model.
@@ -120,40 +124,30 @@ class DBM(FineTunable, Machine):
                 RBMs, which counts evidence twice. "bottom" trains only the first layer, as an RBM,
                 and None nothing: the upper layers may then stay almost unused.
         """
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
+        options = Options.among(locals())
         check_choice("method", "pcd" if method is None else method, energy_fitting.METHODS)
         chosen = energy_fitting.Method(
             "pcd" if method is None else method, k, chains, centered, sparsity_target, sparsity_cost
         )
-        generator, recipe = self._generator(seed), None
+        recipe = None
         if pretraining is not None:
             check_choice("pretraining", str(pretraining), _PRETRAINING_SHARES)
             recipe = stacking.copies(str(pretraining), len(self.weights))
-        if method is None and (recipe is None or not self._untrained()):
-            raise ValueError(
-                "method=None only pretrains, so it needs a new model and a pretraining"
-            )
         with self._unchanged_if_refused():
             train, held = self._training_data(data, valid, weights, early_stopping)
             chosen.check_fits(self.energy(), batch_size)
-        if recipe and self._untrained() and (len(self.weights) > 1 or method is None):
-            share = 1 if method is None else _PRETRAINING_SHARES[str(pretraining)]
-            self._pretrain(train, held, recipe, chosen, options, share, generator)
-        if method is not None:
-            self._begin(train, generator)
-            # Mean field bears smaller steps than an RBM, and a good start needs smaller ones still.
-            caution = 1 if len(self.weights) == 1 else 0.25 if pretraining == "bottom" else 0.5
-            joint = replace(chosen, stage="joint", caution=caution)
-            self._fit_energy(train, held, joint, options.stage(1), generator, self.history)
+            with fitting(self, options, train, held) as (options, generator):
+                if method is None and (recipe is None or not self._untrained()):
+                    raise ValueError(
+                        "method=None only pretrains, so it needs a new model and a pretraining"
+                    )
+                if recipe and self._untrained() and (len(self.weights) > 1 or method is None):
+                    share = 1 if method is None else _PRETRAINING_SHARES[str(pretraining)]
+                    self._pretrain(train, held, recipe, chosen, options, share, generator)
+                if method is not None:
+                    self._begin(train, generator)
+                    joint = replace(chosen, stage="joint", caution=self._caution(pretraining))
+                    self._fit_energy(train, held, joint, options.stage(1), generator, self.history)
         return self
 
     def __repr__(self) -> str:
@@ -165,6 +159,10 @@ class DBM(FineTunable, Machine):
             dict(zip(self.layers, self.biases, strict=True)),
             dict(zip(pairwise(self.layers), self.weights, strict=True)),
         )
+
+    def _caution(self, pretraining: str | None) -> float:
+        """Mean field bears smaller steps than an RBM, and a good start needs smaller ones still."""
+        return 1 if len(self.weights) == 1 else 0.25 if pretraining == "bottom" else 0.5
 
     def _pretrain(
         self,

@@ -13,12 +13,14 @@ from torch.nn.functional import one_hot
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.labels import UNKNOWN, Classes
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data, check_aligned, chunks
 from pgmzoo.core.sigmoid_net import SigmoidNet
 from pgmzoo.core.sites import Bits
+from pgmzoo.core.streams import on_disk
 from pgmzoo.core.units import Bernoulli
 from pgmzoo.evaluation import marginal, sampling
 from pgmzoo.inference import directed_exact
@@ -27,8 +29,10 @@ from pgmzoo.inference.row_chains import RowChains
 from pgmzoo.inference.training import Schedule
 from pgmzoo.inference.up_down import ContrastivePrior
 from pgmzoo.models import dbn_fitting, priors
+from pgmzoo.models.checkpoints import Checkpoint
 from pgmzoo.models.directed import DirectedModel, Effort
 from pgmzoo.models.fine_tuning import FineTunable
+from pgmzoo.models.jobs import fitting, scoring
 from pgmzoo.models.options import Options
 from pgmzoo.models.predictor import Predictor
 from pgmzoo.models.rbm import RBM, rbm_under, stacked_sizes
@@ -129,6 +133,7 @@ class DBN(FineTunable, DirectedModel):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Pretrain an RBM for each layer in turn, fine-tune them together, and return the model.
@@ -147,19 +152,11 @@ class DBN(FineTunable, DirectedModel):
             learning_rate: The RBMs' largest step.
             tuning_rate: Adam's largest step for the directed layers and the guide: 0.002.
         """
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
+        options = Options.among(locals())
         chosen = dbn_fitting.Method(method, k, chains, particles, start, tuning_rate)
-        generator, classes = self._generator(seed), self._labels
         check_aligned(data, labels, "labels")
+        check_aligned(data, weights, "weights")
+        data, classes = on_disk(data), self._labels
         if labels is not None and classes is None:
             classes = Classes.of(labels, "labels")
         beside = None
@@ -181,8 +178,9 @@ class DBN(FineTunable, DirectedModel):
             if method == "exact":
                 for rbm in [*(rbm_under(self, level) for level in range(len(self.weights))), top]:
                     chosen.for_rbm("").check_fits(rbm.energy())
-        self.top, self._labels = top, classes
-        dbn_fitting.fit_dbn(self, train, held, chosen, options, generator)
+            self.top, self._labels = top, classes
+            with fitting(self, options, train, held) as (options, generator):
+                dbn_fitting.fit_dbn(self, train, held, chosen, options, generator)
         return self
 
     def log_partition(self, method: str = "auto", **options: Any) -> Estimate:
@@ -217,7 +215,7 @@ class DBN(FineTunable, DirectedModel):
         check_choice("method", method, ["auto", "exact", "elbo", "importance", "ais"])
         if method == "ais" and len(self.sizes) > 2:
             self._refuse_labels('method="ais"; use "importance"')
-        rows, generator = self._read(x), self._generator(None if seed is None else ~seed)
+        rows = self._read(x)
         if len(self.sizes) == 2 and has_gaps(rows):
             self._refuse_labels("likelihood for missing entries, unless it has two hidden layers")
             method = "auto" if method == "importance" else method
@@ -230,7 +228,8 @@ class DBN(FineTunable, DirectedModel):
         if method == "exact" and len(self.sizes) > 2:
             directed_exact.check_within(self._lower_net(), directed_exact.LIMIT, 'method="auto"')
         log_z = self.top._log_z(log_partition, rows, method, chains, steps, budget, seed)
-        found = self._unnormalised(rows, method, particles, budget, generator)
+        with scoring(self, seed, method, particles, budget, rows=rows) as seed:
+            found = self._unnormalised(rows, method, particles, budget, self._generator(~seed))
         return self._in_own_units(found.less(log_z), rows)
 
     def sample(

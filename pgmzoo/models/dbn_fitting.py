@@ -214,7 +214,7 @@ def _fine_tune(
         arrivals.append(top.complete(state, labels, generator))
         return losses
 
-    with seeded(generator), pyro.validation_enabled(False):
+    with seeded(generator) as lent, pyro.validation_enabled(False):
         parameters = trained_parameters(*dbn._below_top(), rows[:2])
         directed = AdamLearner(
             stretching(loss, dbn.scales),
@@ -222,6 +222,7 @@ def _fine_tune(
             parameters,
             list(dbn.weights),
             batches,
+            lent,
         )
         top_rate = _TOP_CAUTION * (options.learning_rate or defaults.rate(drawn["x"]))
         both = UpDownLearner(directed, fastest(learner), arrivals, top_rate / plan.rate)

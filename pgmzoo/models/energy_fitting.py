@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
+from pgmzoo.core import team
 from pgmzoo.core.checks import check_count, check_number
 from pgmzoo.core.energy import Energy, State, only
 from pgmzoo.core.estimate import Estimate
@@ -91,12 +92,13 @@ def prepare(
     energy, like = target.energy, target.energy.biases["x"]
     by_row = method.name == "cd" or energy.counts_words
     chains = min(batch, data.count) if by_row else method.chains or batch
+    own = -(-chains // team.size())
     k = method.k or defaults.sweeps(energy, method.name)
     rows = data.draw(1000, generator).to(like)
     means = {"x": rows} | marginal.hidden_means(energy, rows, target.resting)
     learner = _learner_kind(energy, method, generator)(
         energy,
-        _model_phases(energy, method, k, _begin(target, data, chains, generator), generator),
+        _model_phases(energy, method, k, _begin(target, data, own, generator), generator),
         {layer: value.mean(0) * method.centered for layer, value in means.items()},
         _CENTRE_RATE * method.centered,
         method.sparsity_target or 0.0,
@@ -149,7 +151,7 @@ def fit_energy(
     if projects:
         chosen, plan = projection.ExactProjection(energy), replace(plan, block=1, check_gap=5)
     if data.incomplete:
-        chosen = Completing(chosen, energy, batches, data.rows.shape, method.downward, generator)
+        chosen = Completing(chosen, energy, batches, data.rows, method.downward, generator)
         plan = replace(plan, block=min(plan.block, 16))
     balancing = stopping and energy.discrete and method.name in ("cd", "pcd", "pt")
     score = Monitor(energy, valid or data, target.scores, drawn, sweeps, balancing, generator)

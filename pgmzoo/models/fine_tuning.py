@@ -10,12 +10,16 @@ from torch import Generator, Tensor
 from torch.nn.functional import cross_entropy
 
 from pgmzoo.core.checks import check_choice, check_number
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.labels import UNKNOWN, Classes
 from pgmzoo.core.rows import Data, as_frame, as_tensor, check_aligned, chunks, is_frame
+from pgmzoo.core.streams import on_disk
 from pgmzoo.evaluation.monitor import mean_of_losses
 from pgmzoo.inference.adam import AdamLearner
 from pgmzoo.inference.batches import Batches, Sample
 from pgmzoo.inference.training import Schedule, train
+from pgmzoo.models.checkpoints import Checkpoint
+from pgmzoo.models.jobs import fitting
 from pgmzoo.models.layered import LayeredModel
 from pgmzoo.models.options import Options
 from pgmzoo.models.predictor import Predictor
@@ -95,6 +99,7 @@ class FineTunable(LayeredModel):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Train a copy of the upward weights to predict `targets`, and return the model.
@@ -114,17 +119,8 @@ class FineTunable(LayeredModel):
             batch_size: Rows per update: 100.
             learning_rate: Adam's largest step: 0.01, and less for wide layers.
         """
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
-        wanted, generator = Task.of(targets, task), self._generator(seed)
+        options = Options.among(locals())
+        wanted = Task.of(targets, task)
         dropout = _DROPOUT[task] if dropout is None else dropout
         check_number("dropout", dropout, zero=True, below=1)
         if (
@@ -133,7 +129,19 @@ class FineTunable(LayeredModel):
             and not (type(valid) is tuple and len(valid) == 2)
         ):
             raise ValueError("valid must be a pair: (rows, their targets)")
-        columns = self._settle(data, weights)
+        with self._unchanged_if_refused():
+            sample, held = self._labelled(wanted, data, targets, weights, valid)
+            if valid is None and early_stopping:
+                sample, held = sample.split()
+            with fitting(self, options, sample, held) as (options, generator):
+                self._backpropagate(sample, held, dropout, options, generator)
+        return self
+
+    def _labelled(
+        self, wanted: Task, data: Data, targets: Data, weights: Data, valid: Any
+    ) -> tuple[Sample, Sample | None]:
+        """Make a new predictor, and tables of its inputs beside the targets."""
+        columns = self._settle(on_disk(data), weights)
         if columns.encodes:  # The units must be settled before a predictor can be made of them.
             self._adopt(columns)
         self._check_finite()
@@ -142,7 +150,7 @@ class FineTunable(LayeredModel):
         def labelled(rows: Data, targets: Data, weights: Data, name: str) -> Sample:
             check_aligned(rows, targets, "targets")
             check_aligned(rows, weights, "weights")
-            rows = self._stretched(columns.read(rows, name, grey=True)).to(like)
+            rows = self._stretched(columns.read(on_disk(rows), name, grey=True)).to(like)
             values = wanted.read(targets, len(rows), "targets").to(rows.device)
             shares = Sample.of(rows, weights).weights
             known = ~values.isnan().all(1) & (shares > 0)
@@ -156,12 +164,9 @@ class FineTunable(LayeredModel):
             return Sample(table, shares[known], binary=False)
 
         sample = labelled(data, targets, weights, "data")
-        held = labelled(*valid, None, "valid") if valid else None
-        if valid is None and early_stopping:
-            sample, held = sample.split()
+        held = labelled(valid[0], valid[1], None, "valid") if valid else None
         self.columns, self.predictor, self._task = columns, predictor, wanted
-        self._backpropagate(sample, held, dropout, options, generator)
-        return self
+        return sample, held
 
     def predict(self, x: Data) -> Any:
         """Each row's likeliest class, in the form in which labels were given, or its numbers.

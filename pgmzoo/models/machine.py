@@ -14,6 +14,7 @@ from pgmzoo.core.rows import Data, chunks
 from pgmzoo.core.units import is_discrete
 from pgmzoo.evaluation import marginal
 from pgmzoo.inference import clamped, completion, row_chains
+from pgmzoo.models.jobs import scoring
 from pgmzoo.models.undirected import EnergyModel
 
 
@@ -52,7 +53,6 @@ class Machine(EnergyModel):
         parts = [rows[at] for at in places] if len(places) > 1 else [rows]
         enumerated = [clamped.is_chosen(energy, part, method, 'method="ais"') for part in parts]
         log_z = self._log_z(log_partition, rows, method, chains, steps, budget, seed)
-        generator = self._generator(None if seed is None else ~seed)
 
         def score(part: Tensor, enumerated: bool) -> Estimate:
             if method == "elbo":
@@ -61,7 +61,9 @@ class Machine(EnergyModel):
                 return marginal.exact(energy, part)
             return marginal.annealed(energy, part, resting, budget, generator)
 
-        found = Estimate.joined(list(map(score, parts, enumerated)), places)
+        with scoring(self, seed, method, budget, rows=rows) as seed:
+            generator = self._generator(~seed)
+            found = Estimate.joined(list(map(score, parts, enumerated)), places)
         return self._in_own_units(found.less(log_z), rows)
 
     def posterior(

@@ -3,11 +3,17 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
 
 from pgmzoo.core.checks import check_choice, check_count, check_number
+from pgmzoo.core.randomness import chosen_seed
 from pgmzoo.inference.batches import Batches
-from pgmzoo.inference.training import SCHEDULES, Plan, Schedule
+from pgmzoo.inference.training import SCHEDULES, Journal, Plan, Schedule
+
+_NOT_PLAIN = {"self", "data", "valid", "weights", "labels", "targets", "progress", "checkpoint"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,10 @@ class Options:
     early_stopping: bool
     time_limit: float | None
     progress: bool | None
+    checkpoint: Any
+    seed: int | None
+    arguments: dict[str, Any]  # All plain ones of the call, by which a checkpoint knows it.
+    journal: Journal | None = None
     began: float = field(default_factory=lambda: time.monotonic())
     latest: float | None = None  # For a stage, when the time of the whole fit ends.
 
@@ -33,6 +43,14 @@ class Options:
         for name in ["epochs", "learning_rate", "time_limit", "weight_decay"]:
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), zero=name == "weight_decay")
+        chosen_seed(self.seed)
+
+    @classmethod
+    def among(cls, call: dict[str, Any]) -> "Options":
+        """From the `locals()` of a `fit` that has just been entered."""
+        plain = {name: _plain(value) for name, value in call.items() if name not in _NOT_PLAIN}
+        own = {each.name: call[each.name] for each in fields(cls) if each.name in call}
+        return cls(**own, arguments=plain)
 
     def stage(self, share: float) -> "Options":
         """The options of a stage that begins now, and may take this share of the time left."""
@@ -78,4 +96,12 @@ class Options:
             early_stopping=self.early_stopping and validated,
             validated=validated,
             progress=self.progress,
+            journal=self.journal,
         )
+
+
+def _plain(value: Any) -> Any:
+    """A schedule is known by some of its values."""
+    if callable(value):
+        return [round(float(value(done)), 9) for done in (0, 0.3, 0.6, 0.9)]
+    return value.item() if isinstance(value, np.generic) else value

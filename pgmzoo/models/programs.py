@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State
 from pgmzoo.core.fused import affine
-from pgmzoo.core.pinned import has_gaps
+from pgmzoo.core.pinned import may_have_gaps
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sites import Bits, Layer, module_params, param, supplied_rows
 from pgmzoo.core.units import Bernoulli, sized_like
@@ -159,7 +159,7 @@ class DirectedPrograms(LayeredModel):
         units = self.columns.units
         if x is None and self._counts_words:
             raise ValueError("word counts take their lengths from x; use sample(n, lengths=)")
-        if units == Bernoulli() and (x is None or not has_gaps(x)):
+        if units == Bernoulli() and (x is None or not may_have_gaps(x)):
             return bits
         return Layer(units if x is None else sized_like(units, x), bits.like)
 
@@ -168,10 +168,10 @@ class DirectedPrograms(LayeredModel):
             raise ValueError("the guide needs rows to explain")
         self.recognition.declare(self.site(""))
         x = x.detach()  # The scales are the model's to learn.
-        if has_gaps(x):
-            x = x.where(
-                ~x.isnan(), self.recognition.usual_row(self.columns.units.mean(self._usual_field()))
-            )
+        if may_have_gaps(x):
+            usual = self.recognition.usual_row
+            usual = self.columns.units.mean(self._usual_field()) if usual is None else usual
+            x = x.where(~x.isnan(), usual)
         if self.recognition.program is not None:
             with pyro.poutine.scale(scale=(data_size or x.shape[-2]) / x.shape[-2]):
                 self.recognition.program(x)

@@ -11,6 +11,7 @@ from torch.nn import Parameter
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data, as_tensor, has_grey
@@ -21,6 +22,8 @@ from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.history import History
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import defaults, energy_fitting
+from pgmzoo.models.checkpoints import Checkpoint
+from pgmzoo.models.jobs import fitting
 from pgmzoo.models.layered import MOST_WEIGHTS, LayeredModel
 from pgmzoo.models.machine import Machine
 from pgmzoo.models.options import Options
@@ -140,13 +143,14 @@ class RBM(Machine):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Raise the likelihood of `data`, going on from the present weights, and return the model.
 
         Args:
             data: Shape (rows, n_visible). NaN is missing, and in a binary model values between 0
-                and 1 are probabilities of a 1.
+                and 1 are probabilities of a 1. A memory map or a `DataLoader` stays on disk.
             valid: Rows for early stopping. By default a tenth of `data` is held out, if it has at
                 least 100 rows. False trains on every row, to the end of the schedule.
             weights: Shape (rows,): how much each row counts. Whole numbers are taken as counts.
@@ -169,25 +173,18 @@ class RBM(Machine):
                 keep the weights that did best.
             time_limit: Seconds into which the whole schedule is fitted.
             progress: Whether to show a bar; by default, on a terminal only.
+            checkpoint: A file that keeps the run, every 30 seconds or as a `Checkpoint` says. If it
+                exists, the same call goes on from it to the result of an unbroken run.
             seed: Repeats the fit on one machine and thread count, unless time sets its length.
         """
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
+        options = Options.among(locals())
         check_choice("method", method, [*energy_fitting.METHODS, "ip"])
         chosen = energy_fitting.Method(method, k, chains, centered, sparsity_target, sparsity_cost)
-        generator = self._generator(seed)
         with self._unchanged_if_refused():
             train, held = self._training_data(data, valid, weights, early_stopping)
             chosen.check_fits(self.energy())
-        self._learn(train, held, chosen, options, generator, self.history)
+            with fitting(self, options, train, held) as (options, generator):
+                self._learn(train, held, chosen, options, generator, self.history)
         return self
 
     def pseudo_log_likelihood(self, x: Data) -> Estimate:

@@ -84,10 +84,11 @@ class Recognition(nn.Module):
                 layer.centre.copy_(means[level])
                 layer.biases[-1].detach().copy_(fields[level + 1])
 
-    def usual_row(self, otherwise: Tensor) -> Tensor:
+    @property
+    def usual_row(self) -> Tensor | None:
         """What stands in for missing entries: the centre, at which they add nothing to a field."""
         first = self.layers[0] if self.layers else None
-        return first.centre if isinstance(first, Perceptron) else otherwise
+        return first.centre if isinstance(first, Perceptron) else None
 
     def declare(self, prefix: str) -> None:
         module_params(f"{prefix}recognition.", self)

@@ -9,6 +9,7 @@ from torch import Generator, Tensor, nn
 
 from pgmzoo.core.checks import check_choice
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.files import PathLike
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sigmoid_net import SigmoidNet
@@ -18,7 +19,9 @@ from pgmzoo.inference import directed_exact
 from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import priors, sbn_fitting
+from pgmzoo.models.checkpoints import Checkpoint
 from pgmzoo.models.directed import DirectedModel, Effort
+from pgmzoo.models.jobs import fitting, scoring
 from pgmzoo.models.options import Options
 from pgmzoo.models.recognition import Recognition, initial_weight
 
@@ -92,6 +95,7 @@ class SBN(DirectedModel):
         early_stopping: bool = True,
         time_limit: float | None = None,
         progress: bool | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         seed: int | None = None,
     ) -> Self:
         """Train the model and its guide with Adam, and return the model.
@@ -104,24 +108,16 @@ class SBN(DirectedModel):
             particles: The guide's draws for each row: 5 for "rws" and "vimco", and otherwise 1.
             k: Sweeps per visit of a row under "gibbs": 3.
         """
-        options = Options(
-            epochs,
-            batch_size,
-            learning_rate,
-            schedule,
-            weight_decay,
-            early_stopping,
-            time_limit,
-            progress,
-        )
-        chosen, generator = sbn_fitting.Method(method, particles, k), self._generator(seed)
+        options = Options.among(locals())
+        chosen = sbn_fitting.Method(method, particles, k)
         with self._unchanged_if_refused():
             train, held = self._training_data(data, valid, weights, early_stopping)
             if method == "exact":
                 directed_exact.check_within(self.net(), directed_exact.CHEAP, 'method="rws"')
-        if self._untrained():
-            self._begin(train, generator)
-        sbn_fitting.fit_sbn(self, train, held, chosen, options, generator)
+            with fitting(self, options, train, held) as (options, generator):
+                if self._untrained():
+                    self._begin(train, generator)
+                sbn_fitting.fit_sbn(self, train, held, chosen, options, generator)
         return self
 
     def log_likelihood(
@@ -151,7 +147,8 @@ class SBN(DirectedModel):
         check_choice("method", method, ["auto", "exact", "elbo", "importance", "ais"])
         effort, rows = Effort(particles, chains, steps, budget), self._read(x)
         programs = self.layers_down, self.layers_up
-        found = self._score(self.net(), programs, rows, method, effort, self._generator(seed))
+        with scoring(self, seed, method, effort, rows=rows) as seed:
+            found = self._score(self.net(), programs, rows, method, effort, self._generator(seed))
         return self._in_own_units(found, rows)
 
     def sample(

@@ -72,29 +72,33 @@ def fit_sbn(
         check_gap=100,
     )
     settings = {"method": method.name, "particles": int(particles)}
-    with seeded(generator), pyro.validation_enabled(False):
+    with seeded(generator) as lent, pyro.validation_enabled(False):
+        loss, owner = _loss(sbn, method, particles, len(data.rows), generator)
         learner = AdamLearner(
-            directed_learning.stretching(
-                _loss(sbn, method, particles, len(data.rows), generator), sbn.scales
-            ),
+            directed_learning.stretching(loss, sbn.scales),
             lambda: -sbn.log_prior() / data.size,
             directed_learning.trained_parameters(sbn.layers_down, sbn.layers_up, drawn[:2]),
             list(sbn.weights),
             batches,
+            [owner, *lent],
         )
         score = _scorer(sbn, valid or data, batches.size * particles, generator)
         train(learner, batches, score, plan, sbn.history, settings)
 
 
-def _loss(sbn: SBN, method: Method, particles: int, rows: int, generator: Generator) -> RowLoss:
+def _loss(
+    sbn: SBN, method: Method, particles: int, rows: int, generator: Generator
+) -> tuple[RowLoss, object]:
+    """The loss, and what holds its state."""
     model, guide, live = sbn.layers_down, sbn.layers_up, sbn.net(live=True)
     if method.name == "exact":
-        return directed_learning.exact_loss(live, guide, sbn.hidden_sites, generator)
+        return directed_learning.exact_loss(live, guide, sbn.hidden_sites, generator), None
     if method.name == "gibbs":
         sweeps = method.k or _SWEEPS
-        return directed_learning.GibbsLoss(
+        chains = directed_learning.GibbsLoss(
             live, model, guide, sbn.hidden_sites, rows, sweeps, generator
         )
+        return chains, chains
     objective: objectives.Objective
     if method.name == "nvil":
         objective = objectives.NVIL(particles, layered=sbn.recognition.layered, normalize=True)
@@ -105,7 +109,7 @@ def _loss(sbn: SBN, method: Method, particles: int, rows: int, generator: Genera
             "vimco": objectives.VIMCO,
         }
         objective = kinds[method.name](particles)
-    return lambda batch, _: objective.per_row(model, guide, batch)
+    return (lambda batch, _: objective.per_row(model, guide, batch)), objective
 
 
 def _scorer(

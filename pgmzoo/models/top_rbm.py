@@ -51,7 +51,7 @@ class TopRBM(RBM):
         """Whole visible rows, with unknown labels drawn given `below`."""
         if not self.n_labels:
             return below
-        if not labels.any(-1).all():
+        if not (labels.is_cpu and labels.any(-1).all()):
             scores = self._allowed_scores(below, labels)
             labels = Categorical((self.n_labels,)).sample(scores, generator)
         return torch.cat([below, labels.expand(*below.shape[:-1], -1)], dim=-1)

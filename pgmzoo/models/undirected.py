@@ -22,6 +22,7 @@ from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.history import History
 from pgmzoo.inference.mean_field import mean_field
 from pgmzoo.models import defaults, energy_fitting
+from pgmzoo.models.jobs import scoring
 from pgmzoo.models.layered import LayeredModel
 from pgmzoo.models.options import Options
 
@@ -91,9 +92,10 @@ class EnergyModel(LayeredModel):
             )
         if method == "mean-field":
             return unit_means.best_mean_field(self.energy(), self._generator(seed))[1]
-        return likelihood.log_partition(
-            self.energy(), self._anchors(), self._generator(seed), method, chains, steps, budget
-        )
+        with scoring(self, seed, method, chains, steps, budget) as seed:
+            return likelihood.log_partition(
+                self.energy(), self._anchors(), self._generator(seed), method, chains, steps, budget
+            )
 
     def sample(
         self,

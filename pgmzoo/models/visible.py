@@ -1,9 +1,14 @@
 """The visible layer of any model: from users' data to units, and back."""
 
+import json
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from functools import reduce
+from operator import and_
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,8 +18,9 @@ from pgmzoo.core.columns import Columns
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.kinds import columns_for
 from pgmzoo.core.pinned import has_gaps
-from pgmzoo.core.rows import Data, check_aligned
+from pgmzoo.core.rows import Data, check_aligned, chunks
 from pgmzoo.core.scales import Scales
+from pgmzoo.core.streams import is_streamed, on_disk, read_rows, representative
 from pgmzoo.core.units import Bernoulli, Multinomial, real_span
 from pgmzoo.inference.batches import Sample
 from pgmzoo.models.base import Model
@@ -51,7 +57,8 @@ class VisibleModel(Model):
         self, data: Data, name: str = "data", grey: bool = False, missing: bool = True
     ) -> Tensor:
         """Rows as the visible units hold them."""
-        return self._stretched(self.columns.read(data, name, grey, missing))
+        rows = read_rows(self.columns, data, name, grey, missing)
+        return self._stretched(rows.to(rows.device) if has_gaps(rows) else rows)
 
     def _stretched(self, rows: Tensor) -> Tensor:
         return self.scales.stretch(rows.to(self.scales.raw)).detach() if self.scales.span else rows
@@ -113,16 +120,15 @@ class VisibleModel(Model):
         One-hot `labels` stand beside the rows; those of `valid` are left at zero, for unknown.
         """
         check_aligned(data, weights, "weights")
-        columns = self._settle(data, weights)
-        rows = columns.read(data, grey=True, missing=missing)
+        columns = self._settle(data := on_disk(data), weights)
+        rows = read_rows(columns, data, "data", True, missing)
         if has_gaps(rows) and not self.history.fits:
             _refuse_empty_columns(rows, columns)
 
         def sample(rows: Tensor, weights: Data, labels: Tensor | None) -> Sample:
             if labels is not None:
-                from pgmzoo.core.count_columns import with_columns
-
-                rows = with_columns(rows, labels.expand(len(rows), -1))
+                more, stand_in = labels.expand(len(rows), -1), getattr(rows, "beside", None)
+                rows = stand_in(more) if stand_in else torch.cat([rows, more.to(rows)], dim=1)
             return Sample.of(
                 rows, weights, columns.units == Bernoulli(), columns.units, self._stretched
             )
@@ -132,28 +138,37 @@ class VisibleModel(Model):
             train, held = train.split()
         elif valid is not None and valid is not False:
             unknown = None if labels is None else 0 * labels[:1]
-            held = sample(columns.read(valid, "valid", True, missing), None, unknown)
+            held = sample(read_rows(columns, valid, "valid", True, missing), None, unknown)
         self._adopt(columns)
         return train, held
 
     @contextmanager
     def _unchanged_if_refused(self) -> Iterator[None]:
         """Some checks can come only once the columns are settled."""
-        before = dict(vars(self))
+        before = {name: copy(own) if type(own) is dict else own for name, own in vars(self).items()}
+        stages = len(self.history.fits)
         try:
             yield
-        except ValueError:
-            vars(self).update(before)
+        except (ValueError, OSError):
+            if len(self.history.fits) == stages:
+                vars(self).clear()
+                vars(self).update(before)
             raise
 
     def _save_to_state_dict(self, state: Any, prefix: str, keep_vars: bool) -> None:
-        """Real columns' means and deviations go with the parameters, which mean nothing without."""
+        """Parameters mean nothing without the real columns' scales, or under other levels."""
         super()._save_to_state_dict(state, prefix, keep_vars)
         if (learned := self.columns.learned()).get("shifts"):
             standard = learned["shifts"], learned["scales"]
             state[f"{prefix}standard"] = torch.tensor(standard, dtype=torch.float64)
+        if learned.get("levels"):
+            state[f"{prefix}levels"] = torch.tensor(self._levels_checksum, device="cpu")
 
     def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        if state.pop(f"{prefix}levels", self._levels_checksum) != self._levels_checksum:
+            raise ValueError(
+                "these parameters belong to a model with other categories; pgmzoo.load brings those"
+            )
         if self.columns.encodes and f"{prefix}standard" in state:
             standard = dict(
                 zip(["shifts", "scales"], state.pop(f"{prefix}standard").tolist(), strict=True)
@@ -161,7 +176,17 @@ class VisibleModel(Model):
             self.columns = replace(self.columns, **standard)
         super()._load_from_state_dict(state, prefix, *rest)
 
+    @property
+    def _levels_checksum(self) -> int:
+        levels = self.columns.learned().get("levels") or []
+        # The level 1 is the level 1.0.
+        plain = [[v if isinstance(v, str) else float(v) for v in own] for own in levels]
+        return zlib.crc32(json.dumps(plain).encode())
+
     def _settle(self, data: Data, weights: Data) -> Columns:
+        if self.columns.encodes and is_streamed(data):
+            self.columns.check_shape(data.shape, "data")
+            data, weights = representative(data, cast(Any, self.columns).kinds), None
         return self.columns.settled_by(data, self._untrained(), weights)
 
     def _adopt(self, columns: Columns) -> None:
@@ -182,6 +207,6 @@ class VisibleModel(Model):
 
 
 def _refuse_empty_columns(rows: Tensor, columns: Columns) -> None:
-    if (empty := rows.isnan().all(0)).any():
+    if (empty := reduce(and_, (part.isnan().all(0) for part in chunks(rows)))).any():
         label = columns.unit_names[int(empty.nonzero()[0])]
         raise ValueError(f"column {label!r} is missing throughout, so nothing can be learned of it")

@@ -1,0 +1,73 @@
+"""What surrounds a fit or an AIS run: its seed, its checkpoint and the processes that share it."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from torch import Generator, Tensor
+
+from pgmzoo.core import team
+from pgmzoo.core.randomness import chosen_seed
+from pgmzoo.core.rows import chunks
+from pgmzoo.inference.batches import Sample
+from pgmzoo.models.base import Model
+from pgmzoo.models.checkpoints import Checkpoint, CheckpointJournal
+from pgmzoo.models.options import Options
+
+
+@contextmanager
+def fitting(
+    model: Model, options: Options, *samples: Sample | None
+) -> Iterator[tuple[Options, Generator]]:
+    """The options and the random stream of a fit to these samples, which may be a resumed one."""
+
+    @cache
+    def job() -> dict[str, Any]:
+        parts = (p for s in samples if s for p in [s.weights, *chunks(s.rows)])
+        like = next(model.parameters())
+        about = {
+            "model": repr(model),
+            "data": _checksum(parts),
+            "device": f"{like.device.type} {like.dtype}",
+        }
+        return json.loads(json.dumps(about | options.arguments, default=str))
+
+    with team.together(lambda: job() | {"weights": _checksum(model.parameters())}) as unlike:
+        if unlike:
+            raise ValueError(
+                f"the processes differ in their {unlike}; give each the same model, options and "
+                "whole data, or fit separate models inside pgmzoo.alone()"
+            )
+        seed = team.agreed(chosen_seed(options.seed))
+        if (given := options.checkpoint) is None:
+            model._checkpointed = frozenset()
+            yield options, model._generator(seed)
+            return
+        checkpoint = given if isinstance(given, Checkpoint) else Checkpoint(given)
+        journal = CheckpointJournal(model, checkpoint, job() | {"processes": team.size()}, seed)
+        began, seed = options.began - journal.facts["seconds"], journal.facts["seed"]
+        yield replace(options, journal=journal, began=began), model._generator(seed)
+        journal.write()
+
+
+@contextmanager
+def scoring(model: Model, seed: int | None, *arguments: Any, rows: Any = None) -> Iterator[int]:
+    """The seed of an AIS run, which processes share if they all ask for the same one."""
+
+    def job() -> dict[str, Any]:
+        tensors = [*model.state_dict().values(), *([] if rows is None else chunks(rows))]
+        return {"call": repr((seed, arguments)), "tensors": _checksum(tensors)}
+
+    with team.together(job):
+        yield team.agreed(chosen_seed(seed))
+
+
+def _checksum(tensors: Iterable[Tensor]) -> int:
+    total = 0
+    for tensor in tensors:
+        total = zlib.crc32(tensor.detach().cpu().contiguous().numpy().ravel().data, total)
+    return total
