@@ -109,6 +109,10 @@ class ModelEstimator(BaseEstimator):
 
     def _known(self, table: Data, nearest: bool = True) -> tuple[Data, dict[int, Any]]:
         """The table with only values that the model knows, and where it had others."""
+        if isinstance(table, np.ndarray) and not self.model_.columns.encodes:
+            table = table.astype(
+                np.float32, copy=False
+            )  # As the model would; it is quicker to check.
         if not (unknown := tables.find_unknown(table, self._levels)):
             return table, unknown
         place, rows = next(iter(unknown.items()))

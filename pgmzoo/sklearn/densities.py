@@ -111,9 +111,13 @@ class _NormalisedDensity(_Density):
 
 class _MachineDensity(_NormalisedDensity):
     def _needs_draws(self, table: Data) -> Any:
-        if (dear := self._is_dear(0.0)) or not tables.has_gaps(table):
-            return np.full(table.shape[0], dear)
-        return tables.to_frame(table).isna().any(axis=1).to_numpy() & self._is_dear(math.nan)
+        whole, partial = self._dear_
+        return np.full(table.shape[0], whole) if whole or not partial else tables.gappy_rows(table)
+
+    @cached_property
+    def _dear_(self) -> tuple[bool, bool]:
+        """For complete rows, and for rows with gaps. The last underscore has `fit` forget it."""
+        return self._is_dear(0.0), self._is_dear(math.nan)
 
     def _is_dear(self, entry: float) -> bool:
         """Whether a row that has this entry throughout is past enumeration."""
@@ -121,7 +125,7 @@ class _MachineDensity(_NormalisedDensity):
         return not clamped.factorises(energy, row) and clamped.work(energy, row) > _ROW_WORK
 
     def _scores(self, rows: Data, method: str, seed: int | None = None) -> Any:
-        if self._is_dear(0.0):  # For a single row, "auto" would enumerate far too much.
+        if self._dear_[0]:  # For a single row, "auto" would enumerate far too much.
             method = "ais"
         found = self.model_.log_likelihood(
             rows, method, budget=_ROW_SWEEPS, log_partition=self.log_partition_, seed=seed
@@ -172,7 +176,7 @@ class DBNDensity(_NormalisedDensity, StackEstimator):
 
     def _needs_draws(self, table: Data) -> Any:
         if len(self.model_.sizes) == 2:  # It is an RBM, whose gaps alone may need draws.
-            return tables.to_frame(table).isna().any(axis=1).to_numpy()
+            return tables.gappy_rows(table)
         work = directed_exact.work(self.model_._lower_net())
         return np.full(table.shape[0], work > directed_exact.CHEAP)
 

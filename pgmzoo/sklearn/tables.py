@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from pgmzoo.core.rows import Data, is_frame
+from pgmzoo.kernels.bits import count_ones
 
 Levels = dict[int, Sequence[Any]]  # From a discrete column's place to the values that it can take.
 BITS = (0, 1)
@@ -36,7 +37,7 @@ def is_numeric(table: Data) -> bool:
     return not is_frame(table) or all(map(pd.api.types.is_numeric_dtype, set(table.dtypes)))
 
 
-def to_frame(table: Data) -> pd.DataFrame:
+def to_frame(table: Data) -> Any:
     """A frame whose columns can be replaced without changing `table`."""
     if is_frame(table):
         return table.copy(deep=False)
@@ -53,11 +54,22 @@ def is_binary(table: Data) -> bool:
     if not is_numeric(table):
         return False
     values = _numbers(table)
+    if (
+        values.dtype == np.float32 and count_ones(values.ravel("K")) >= 0
+    ):  # The usual case, quickly.
+        return True
     return not ((values != 0) & (values != 1) & (values == values)).any()
 
 
 def has_gaps(table: Data) -> bool:
     return bool(np.asarray(pd.isna(table.data if sparse.issparse(table) else table)).any())
+
+
+def gappy_rows(table: Data) -> Any:
+    """A mask of the rows that have a missing entry."""
+    if not has_gaps(table):
+        return np.zeros(table.shape[0], bool)
+    return to_frame(table).isna().any(axis=1).to_numpy()
 
 
 def without_empty_columns(table: Data) -> Data:
@@ -129,7 +141,7 @@ def fill_gaps(table: Data, usual: Sequence[Any]) -> Data:
     if not has_gaps(table):
         return table
     frame = to_frame(table)
-    for place in np.flatnonzero(frame.isna().any()):
+    for place in np.flatnonzero(frame.isna().any()).tolist():
         column = frame.iloc[:, place].astype(object)
         frame.isetitem(place, column.where(column.notna(), usual[place]).infer_objects())
     return frame
