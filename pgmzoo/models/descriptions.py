@@ -44,6 +44,8 @@ def check_columns(columns: Columns) -> None:
         _is_list(own, str | int | float) and len(set(own)) == len(own) > 0 for own in levels
     ):
         raise ValueError("its categories do not fit its columns")
+    if (learned.get("shifts") is None) != (learned.get("scales") is None):
+        raise ValueError("its real columns have only one of shifts and scales")
     for name, least in [("shifts", -math.inf), ("scales", 0)]:
         if (values := learned.get(name)) is not None and not (
             _is_list(values, int | float)
