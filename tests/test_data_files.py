@@ -91,6 +91,8 @@ def test_empty_cells_are_missing_not_zero(read):
         ("1,2,3\n2,5,1\n4,4,3\n", "header="),
         ("2023,2024\n1.5,2\n3,4\n2,2\n", "header="),
         ("red,small\nblue,large\ngreen,medium\n", "header="),
+        ("400.5,401.5\n0.2,0.1\n0.3,0.7\n0.1,0.1\n", "header="),
+        ("kind,size,2020\n" + "a,big,3\nb,small,4000\n" * 10, "header="),
         ("a,a\n0,1\n", "two columns named 'a'"),
         ("a,b\n12%,1\n7%,0\n", "'12%' on line 2"),
         ("a\tb\n1,234\t1\n17\t0\n", "decimals or thousands"),
@@ -164,7 +166,7 @@ def test_text_becomes_categories_and_identifiers_the_index(read):
     text = "id,pain,zip,smokes,size\n007,none,02139,yes,0.1\n010, mild ,10001,no,\n2,NA,10001,,3\n"
     frame = read(text, aside="ID")
     assert (frame.index.name, frame.index.tolist()) == ("id", ["007", "010", "2"])
-    assert frame.to_numpy(object, na_value=-1).tolist() == [
+    assert frame.astype(object).fillna(-1).to_numpy().tolist() == [
         ["none", "02139", 1, 0.1],
         ["mild", "10001", 0, -1],
         [-1, "10001", -1, 3],

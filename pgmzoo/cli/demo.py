@@ -45,7 +45,7 @@ def run(options: Namespace) -> None:
 
 
 def _models() -> dict[str, Any]:
-    """The undirected ones are small enough to be scored exactly."""
+    """Of such sizes that the table shows exact values, estimates and bounds."""
     return {
         "RBM": pz.RBM(64, 20),
         "SBN": pz.SBN([64, 24]),

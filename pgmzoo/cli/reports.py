@@ -24,7 +24,7 @@ def check_output(path: str, force: bool, *inputs: str | None, flag: str = "--out
         raise ValueError(f"{path} is a folder; {flag} needs a file name")
     if target in [Path(name).resolve() for name in inputs if name]:
         raise ValueError(f"{path} is also an input; choose another name for {flag}")
-    if target.exists() and not force:
+    if target.exists() and not force and leads():  # A later rank may find the first one's file.
         raise ValueError(f"{path} exists; add --force to replace it")
     if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise ValueError(f"cannot write {path}: its folder does not exist or is not writable")

@@ -22,10 +22,11 @@ def is_header(line: int, cells: Sequence[str], below: Sequence[Sequence[str]]) -
     if numbered or (misplaced and (numbered is None or len(misplaced) > len(numbers) + recurring)):
         return True
     if numbered is not None and not misplaced:
-        if not texts or numbers or 2 * recurring >= len(texts):
-            return False
-        if not recurring and math.prod(_novelty(column) for _, column in texts) < _CHANCE:
+        novel = not recurring and math.prod(_novelty(column) for _, column in texts) < _CHANCE
+        if novel and not numbers:
             return True
+        if not novel and (numbers or 2 * recurring >= len(texts)):
+            return False
     example = f" ({misplaced[0][:40]!r} stands above numbers)" if misplaced else ""
     raise ValueError(
         f"line {line} could be the columns' names or a row of data{example}; say which with header="
@@ -48,15 +49,15 @@ def _novelty(column: Sequence[str]) -> float:
 
 def _numbers_columns(numbers: Sequence[tuple[str, Sequence[str]]]) -> bool | None:
     """Whether these are names such as 0, 1, 2 or 2023, 2024; None if they may be."""
-    if not numbers or not all(cell.isdecimal() for cell, _ in numbers):
+    if not numbers or not all(cell[0].isdecimal() for cell, _ in numbers):
         return False
-    names = [int(cell) for cell, _ in numbers]
+    names = [as_number(cell) or 0.0 for cell, _ in numbers]
     if any(earlier >= later for earlier, later in pairwise(names)):
         return False
     values = {as_number(cell) or 0.0 for _, column in numbers for cell in column}
     values = {value for value in values if math.isfinite(value)} or {0.0}
     whole = all(value.is_integer() for value in values)
-    if names[0] <= 1 and names[-1] - names[0] == len(names) - 1:
+    if any([c for c, _ in numbers] == [str(n + p) for p in range(len(names))] for n in (0, 1)):
         if len(names) <= 2 and names[-1] <= 1:
             return False if whole or names[0] else None
         return True if values <= {-1, 0, 1} or (not whole and len(names) > 2) else None

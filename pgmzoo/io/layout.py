@@ -68,7 +68,7 @@ def find_layout(
     else:
         names, rows = None, _less_titles(lines, place, width, separator)
     if not rows:
-        raise ValueError("it has a header but no rows")
+        raise ValueError("it has a header but no rows; if that line is data, say so with header=")
     codes = {p for line in rows for p, cell in enumerate(line.cells[:width]) if is_code(cell)}
     longest = max(len(line.cells) for line in rows)
     names = names and [unguarded(name) for name in names]
