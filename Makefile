@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+EXPERIMENTS := $(filter-out experiment,$(basename $(notdir $(wildcard inference/*.py))))
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint tutorials experiments bench
 
 demo: .venv/.installed
 	$(BIN)/pgmzoo demo
@@ -15,6 +16,15 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+tutorials: .venv/.dev
+	$(BIN)/python tutorials/execute.py
+
+experiments: .venv/.installed
+	@mkdir -p build/experiments
+	set -e; for name in $(EXPERIMENTS); do \
+		echo $$name; $(BIN)/python inference/$$name.py --out build/experiments/$$name.png; \
+	done
 
 # The two variables hold NumPy, and so the peers, below their best.
 bench: .venv/.bench

@@ -1,8 +1,10 @@
-"""What the experiments here share: their command line and their random targets."""
+"""What the experiments here share: their command line, their clock and their random targets."""
 
 import argparse
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,6 +34,12 @@ def run(
 def averaged(lines: list[tuple[object, ...]], keys: list[str], values: list[str]) -> pd.DataFrame:
     """The mean and standard error of `values`, over the lines with the same `keys`."""
     return pd.DataFrame(lines, columns=keys + values).groupby(keys).agg(["mean", "sem"])
+
+
+def timed(call: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
+    """A call's result, and its seconds of CPU time on all threads."""
+    began = time.process_time()
+    return call(*args, **options), time.process_time() - began
 
 
 def dense_target(n: int, rng: np.random.Generator) -> Floats:

@@ -22,7 +22,8 @@ def axes(ax: Axes | None) -> Axes:
 
 def legend(ax: Axes, marks: Sequence[Any], names: Iterable[object], **options: Any) -> None:
     """The names go in afterwards, as Matplotlib drops any that begins with an underscore."""
-    made = ax.legend(marks, ["name"] * len(marks), **({"fontsize": "small"} | options))
+    options.setdefault("fontsize", "small")
+    made = ax.legend(marks, ["name"] * len(marks), **options)
     for text, name in zip(made.texts, names, strict=True):
         text.set(text=printable(name), **LITERAL)
 
