@@ -11,7 +11,7 @@ def _fit(name: str, hidden: int, cache: str) -> tuple[float, float]:
 
     numba.config.CACHE_DIR = cache
     import pgmzoo as pz
-    import pgmzoo.io.tables
+    import pgmzoo.io.data
 
     rbm, before = pz.RBM, megabytes("VmRSS")
     rows = pz.read_data(data_path(name))

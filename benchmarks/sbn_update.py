@@ -4,50 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import pyro
-import pyro.distributions as dist
 import torch
 from pyro.infer import SVI, ReweightedWakeSleep, Trace_ELBO
 from pyro.optim import Adam
-from torch import Tensor, nn
 
 import pgmzoo as pz
+from benchmarks.cases.stock import StockNet
 from benchmarks.common import header, mnist, race, row
 
 STEPS = 30
-
-
-class StockNet(nn.Module):
-    """The same net and weights, as Pyro's documentation would have it written."""
-
-    def __init__(self, sbn: pz.SBN) -> None:
-        super().__init__()
-        self.top = nn.Parameter(sbn.biases[-1].detach().clone())
-        self.down = nn.ModuleList(map(_linear, sbn.weights, sbn.biases))
-        ups = sbn.recognition.layers
-        self.up = nn.ModuleList(
-            _linear(up.weights[0], up.biases[0] - up.centre @ up.weights[0]) for up in ups
-        )
-
-    def model(self, x: Tensor, observations: Any = None) -> None:
-        pyro.module("stock", self)
-        with pyro.plate("data", len(x)):
-            logits = self.top
-            for level in (3, 2, 1):
-                above = pyro.sample(f"h{level}", dist.Bernoulli(logits=logits).to_event(1))
-                logits = self.down[level - 1](above)
-            pyro.sample("x", dist.Bernoulli(logits=logits).to_event(1), obs=x)
-
-    def guide(self, x: Tensor, observations: Any = None) -> None:
-        pyro.module("stock", self)
-        with pyro.plate("data", len(x)):
-            for level, layer in enumerate(self.up, start=1):
-                x = pyro.sample(f"h{level}", dist.Bernoulli(logits=layer(x)).to_event(1))
-
-
-def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
-    layer = nn.Linear(*weight.shape)
-    layer.load_state_dict({"weight": weight.T, "bias": bias})
-    return layer
 
 
 def main() -> None:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import dimod
 import numpy as np
-from dwave.samplers import SimulatedAnnealingSampler
 from scipy import sparse
 
 import pgmzoo as pz
 from benchmarks.common import header, race, row
+from benchmarks.peers import dwave_run
 
 UPDATES = 2e7
 
@@ -29,17 +28,11 @@ def compare(name: str, half: Any, chains: int) -> None:
     size, machine = half.shape[0], pz.BoltzmannMachine.from_ising(half + half.T)
     sweeps = int(UPDATES / chains / size)
     start = machine.gibbs(np.ones((chains, size)), steps=200, seed=0)
-    model = dimod.BQM.from_numpy_vectors(np.zeros(size), (*half.coords, -half.data), 0, "SPIN")
+    run = dwave_run(machine.weight, machine.bias.detach(), start, sweeps)
     ended, inner = {}, []
 
     def theirs() -> None:
-        ended["theirs"] = SimulatedAnnealingSampler().sample(
-            model,
-            initial_states=(start.char().numpy(), range(size)),
-            beta_schedule_type="custom",
-            beta_schedule=np.ones(sweeps),
-            proposal_acceptance_criteria="Gibbs",
-        )
+        ended["theirs"] = run()
         inner.append(ended["theirs"].info["timing"]["sampling_ns"] / 1e9)
 
     own, _ = race(

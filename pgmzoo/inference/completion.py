@@ -18,6 +18,7 @@ from pgmzoo.inference.training import Learner
 
 _FRESH_SWEEPS, _RESUMED_SWEEPS = 10, 3
 _RUNGS, _LOOKS = 40, 12
+SWEEPS = _RUNGS + 2 * _LOOKS  # Of each chain, for the means.
 _AFFORDABLE, _AT_A_TIME = 2**21, 2**22  # Chains × rows × units.
 
 
@@ -80,6 +81,11 @@ class Completing:
         self._learner.learn(rows.view_as(batches), weights, rate, decay)
 
 
+def count_chains(rows: int, units: int, draws: int | None) -> int:
+    """For each row. A few rows can afford many."""
+    return max(2 * (draws or 2), min(_AFFORDABLE // (rows * (units + 100)), 256))
+
+
 def fill(
     begin: Callable[[Tensor, int], RowChains],
     units: int,
@@ -90,9 +96,9 @@ def fill(
     """Completions of rows that all have gaps, shape (draws, rows, units); or else their means.
 
     Each row's chains are annealed and redrawn by their weights, so that its explanations get their
-    right shares. A few rows can afford many chains.
+    right shares.
     """
-    count = max(2 * (draws or 2), min(_AFFORDABLE // (len(rows) * (units + 100)), 256))
+    count = count_chains(len(rows), units, draws)
     parts = []
     for part in chunks(rows, count * units, _AT_A_TIME):
         chains = begin(part, count)

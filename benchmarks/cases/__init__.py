@@ -1,0 +1,1 @@
+"""The rows of `benchmarks.matrix`: each public operation, and what it is timed against."""
