@@ -43,7 +43,7 @@ def random_net(hidden: int, seed: int) -> pz.SBN:
 
 
 def measure(full: bool) -> pd.DataFrame:
-    seeds, widths = (10, [4, 8, 12, 16, 20, 22]) if full else (2, [4, 8, 14, 20])
+    seeds, widths = (10, [4, 8, 12, 16, 20]) if full else (2, [4, 8, 14, 20])
     warnings.simplefilter("ignore", pz.MixingWarning)  # Short chains are part of the question.
     for options in RUNS.values():  # So that no time goes to loading kernels.
         pz.SBN([2, 2]).posterior([[0, 1]], **options)
