@@ -1,5 +1,6 @@
 """The columns that a model expects, and results back in the form in which the data came."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from torch import Tensor
 
+from pgmzoo.core.products import is_binary
 from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame
 from pgmzoo.core.units import Bernoulli, Spin, Units
 
@@ -164,11 +166,14 @@ def _check_binary(
 ) -> None:
     first_row = 0
     for part in chunks(rows) if rows.numel() else []:
-        if not part.sum().isfinite():
+        if not off and is_binary(part):
+            first_row += len(part)
+            continue
+        if not math.isfinite(part.sum()):
             check_finite(part, name, labels, missing, first_row)
             part = part.nan_to_num(1)
-        low, high = part.aminmax()
-        if off and not part.abs().eq(1).all():
+        low, high = map(float, part.aminmax())
+        if off and not part.abs().amin() == 1 == max(-low, high):
             where = locate(part, part.abs() != 1, labels, first_row)
             raise ValueError(f"spins are −1 or 1, but {name} has {where}; 2 × bits − 1 are")
         if not off and not 0 <= low <= high <= 1:

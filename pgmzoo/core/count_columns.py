@@ -11,9 +11,7 @@ from torch import Tensor
 
 from pgmzoo.core.columns import Columns
 from pgmzoo.core.rows import Data, as_matrix, is_frame
-from pgmzoo.core.units import Multinomial, Units
-
-MOST_WORDS = 10**6  # In one row.
+from pgmzoo.core.units import MOST_WORDS, Multinomial, Units
 
 
 @dataclass(frozen=True)

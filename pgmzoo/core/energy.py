@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -44,7 +45,9 @@ class Energy:
         """The total input to `layer` from its bias and from its neighbours in `state`."""
         total = self.biases[layer]
         for other, weight in self.neighbours(layer):
-            if other in state:
+            if other in state and self.coupling is None:
+                total = times(state[other], weight, total)
+            elif other in state:
                 total = total + self._coupled(times(state[other], weight))
         return total
 
@@ -57,8 +60,8 @@ class Energy:
         """
         outer = self.field(layer, {a: value for a, value in state.items() if a != layer})
         known = [own.values] if isinstance(own := self.units[layer], Pinned) else []
-        rows = np.broadcast_shapes(*(v.shape[:-1] for v in (outer, *known, *state.values())))
-        fields = outer.expand(*rows, -1)
+        shapes = {v.shape[:-1] for v in (outer, *known, *state.values())}
+        fields = outer if len(shapes) == 1 else outer.expand(*np.broadcast_shapes(*shapes), -1)
         if layer not in self.tangled:
             return fields, rule(fields)
         edges = Edges(self.graphs[layer, layer], self.weights[layer, layer])
@@ -87,7 +90,9 @@ class Energy:
         earlier: State = {}
         for layer, value in state.items() if scored else ():
             # Counting only the earlier neighbours counts each edge once.
-            offset = offset + (value * self.field(layer, earlier)).sum(-1)
+            field = self.field(layer, earlier)
+            plain = field.ndim == 1 and field.dtype == value.dtype
+            offset = offset + (value @ field if plain else (value * field).sum(-1))
             offset = offset + self.units[layer].log_base(value)
             if layer in self.tangled:
                 inner = self._coupled(times(value, self.matrix((layer, layer))))
@@ -153,7 +158,7 @@ class Energy:
                 yield pair[1], self.matrix(pair).T
 
     def size(self, layers: Iterable[str]) -> int:
-        return sum(self.biases[layer].shape[-1] for layer in layers)
+        return sum([self.biases[layer].shape[-1] for layer in layers])
 
     def split(self, joined: Tensor, layers: Sequence[str]) -> State:
         """These layers, from their units side by side."""
@@ -169,15 +174,15 @@ class Energy:
     def counts_words(self) -> bool:
         return isinstance(self.units.get("x"), Multinomial)
 
-    @property
+    @cached_property
     def discrete(self) -> bool:
         return all(is_discrete(unpinned(units)) for units in self.units.values())
 
-    @property
+    @cached_property
     def tangled(self) -> list[str]:
         return [a for a, b in self.graphs if a == b]
 
-    @property
+    @cached_property
     def blocks(self) -> list[list[str]]:
         """Untangled layers in groups with no edges inside: in a stack, the even and odd ones."""
         blocks: list[list[str]] = [[] for _ in self.units]
@@ -186,7 +191,7 @@ class Energy:
             next(block for block in blocks if adjacent.isdisjoint(block)).append(layer)
         return [block for block in blocks if block]
 
-    @property
+    @cached_property
     def kept(self) -> list[str]:
         """The layers that remain when the block with the most states is summed out."""
 
@@ -200,7 +205,7 @@ class Energy:
 
         return self.without(max(reversed(self.blocks), key=extent, default=[]))
 
-    @property
+    @cached_property
     def visible_side(self) -> list[str]:
         """The layers that remain when the last block is summed out, unless that holds "x"."""
         return self.without([a for block in self.blocks[-1:] if "x" not in block for a in block])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import softplus
+from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
 from pgmzoo.core.products import sparse_bits
@@ -35,7 +35,7 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin
         return inputs @ weight.squeeze(-3) + bias, None
     fits = _compiled(inputs.numel(), inputs, weight, bias) and not inputs.requires_grad
     if not fits or (bits := sparse_bits(_rows(inputs), weight.detach())) is None:
-        return inputs @ weight + bias, None
+        return linear(inputs, weight.T, bias) if bias.ndim == 1 else inputs @ weight + bias, None
     return _Affine.apply(bits, weight, bias, inputs.shape[:-1]), Origin(bits, weight, bias)
 
 

@@ -134,9 +134,11 @@ class Edges:
 Matrix = Tensor | Edges
 
 
-def times(left: Tensor, matrix: Matrix) -> Tensor:
-    """`left @ matrix`."""
-    return product(left, matrix) if isinstance(matrix, Tensor) else matrix.__rmatmul__(left)
+def times(left: Tensor, matrix: Matrix, plus: Tensor | None = None) -> Tensor:
+    """`left @ matrix + plus`."""
+    if isinstance(matrix, Tensor):
+        return product(left, matrix, plus)
+    return matrix.__rmatmul__(left) if plus is None else plus + matrix.__rmatmul__(left)
 
 
 def _in_parts(rows: int, *lists: Tensor) -> Iterator[tuple[Tensor, ...]]:

@@ -72,9 +72,9 @@ def without_spins(energy: Energy) -> Energy:
     )
 
 
-def as_bits(energy: Energy) -> Pairwise:
-    """The same scores, as a function of one row of bits."""
-    bits = without_spins(energy)
+def as_bits(energy: Energy, bits: Energy | None = None) -> Pairwise:
+    """The same scores, as a function of one row of bits. `bits` is its `without_spins`."""
+    bits = bits or without_spins(energy)
     bias = join(bits.biases, bits.units)
     lows = [bias.new_full((energy.size([a]),), low_value(u)) for a, u in energy.units.items()]
     weights = torch.cat([weight.flatten() for weight in bits.weights.values()])

@@ -14,7 +14,7 @@ def has_gaps(rows: Tensor) -> bool:
     """Whether any entry is NaN; a sum is the quickest way to tell. Rows on disk know it."""
     if not isinstance(rows, Tensor):
         return getattr(rows, "gaps", False)
-    return bool(rows.detach().sum().isnan())
+    return math.isnan(rows.detach().sum())
 
 
 def may_have_gaps(rows: Tensor) -> bool:

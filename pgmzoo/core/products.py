@@ -8,6 +8,7 @@ from torch import Tensor
 import pgmzoo.kernels.forks  # noqa: F401  # It must be there before a fork, and needs no Numba.
 
 _WORTH_PACKING = 3_000_000  # Multiplications; below this the dense product wins.
+_WORTH_CHECKING = 50_000  # Entries.
 _DENSEST = 0.6  # The share of ones above which it wins too.
 
 
@@ -24,15 +25,36 @@ def sparse_bits(left: Tensor, right: Tensor) -> Any:
     from pgmzoo.kernels.bits import count_ones, pack_bits
 
     values = left.numpy()
+    if count_ones(values[0].copy()) < 0:  # Means and reals are nearly always told by one row.
+        return None
     return (
         pack_bits(values) if 0 <= count_ones(values.ravel("K")) <= _DENSEST * values.size else None
     )
 
 
-def product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`, quicker where `left` is binary and has many zeros."""
-    if (bits := sparse_bits(left, right)) is None:
-        return left @ right
-    from pgmzoo.kernels.row_sums import bit_product
+def product(left: Tensor, right: Tensor, plus: Tensor | None = None) -> Tensor:
+    """`left @ right + plus`, quicker where `left` is binary and has many zeros."""
+    if (bits := sparse_bits(left, right)) is not None:
+        from pgmzoo.kernels.row_sums import bit_product
 
-    return torch.from_numpy(bit_product(bits, right.numpy()))
+        if plus is not None and plus.ndim == 1 and kernels_take(plus):
+            return torch.from_numpy(bit_product(bits, right.numpy(), offset=plus.numpy()))
+        result = torch.from_numpy(bit_product(bits, right.numpy()))
+    elif plus is not None and left.ndim == 2 and _fits_rows(plus, left):
+        return torch.addmm(plus, left, right)
+    else:
+        result = left @ right
+    return result if plus is None else plus + result
+
+
+def _fits_rows(plus: Tensor, left: Tensor) -> bool:
+    return plus.dtype == left.dtype and plus.shape[:-1] in ((), left.shape[:-1])
+
+
+def is_binary(rows: Tensor) -> bool:
+    """Whether many rows are all 0 or 1, if a kernel can tell; that takes one pass."""
+    if rows.numel() < _WORTH_CHECKING or not kernels_take(rows):
+        return False
+    from pgmzoo.kernels.bits import count_ones
+
+    return count_ones(rows.numpy().ravel("K")) >= 0

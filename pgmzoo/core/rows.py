@@ -24,6 +24,11 @@ def chunks(rows: Tensor, width: int = 0, entries: int = _CHUNK) -> Iterator[Tens
     return iter(rows.split(max(1, entries // max(width, rows.shape[-1], 1))))
 
 
+def stacked(parts: list[Tensor]) -> Tensor:
+    """The results for `chunks`, joined. A single one need not be copied."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
 def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
     """Numbers as a float32 or, if `precise`, a float64 tensor, which may share their memory."""
     kind = np.float64 if precise else np.float32

@@ -35,7 +35,7 @@ class Scales(nn.Module):
         if not self.span:
             return rows
         logs = pad(self.logs.to(rows), (self.span.start, rows.shape[-1] - self.span.stop))
-        if not may_have_gaps(rows):
+        if not logs.requires_grad or not may_have_gaps(rows):
             return rows * (-power * logs).exp()
         return rows.detach().where(rows.isnan(), rows.nan_to_num() * (-power * logs).exp())
 
@@ -46,4 +46,6 @@ class Scales(nn.Module):
         logs = self.logs.double()
         if isinstance(spreads, Tensor):
             logs = logs + spreads.to(logs).log()
+        if not may_have_gaps(rows):
+            return -logs.sum().expand(rows.shape[:-1])
         return -(~rows[..., self.span].isnan()).to(logs) @ logs

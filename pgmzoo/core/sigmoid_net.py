@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from torch import Generator, Tensor
 
+from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import State, layer_names
+from pgmzoo.core.products import product
 from pgmzoo.core.units import Bernoulli, Multinomial, Units
 
 
@@ -35,20 +37,20 @@ class SigmoidNet:
         return sum(weight.numel() for weight in self.weights)
 
     def field(self, level: int, above: Tensor) -> Tensor:
-        return above @ self.weights[level] + self.biases[level]
+        return product(above, self.weights[level], self.biases[level])
 
     def sample(self, count: int, generator: Generator, totals: Tensor | None = None) -> Tensor:
         """Visible rows, drawn from the top down."""
         return self.descend(
-            Bernoulli().sample(self.biases[-1].expand(count, -1), generator), generator, totals
+            draw(Bernoulli(), self.biases[-1].expand(count, -1), generator), generator, totals
         )
 
     def descend(self, rows: Tensor, generator: Generator, totals: Tensor | None = None) -> Tensor:
         """Visible rows, drawn given these states of the top layer."""
         visible = self.visible if totals is None else Multinomial(totals.unsqueeze(1))
         for level in reversed(range(len(self.weights))):
-            rows = (Bernoulli() if level else visible).sample(self.field(level, rows), generator)
-        return rows
+            rows = draw(Bernoulli() if level else visible, self.field(level, rows), generator)
+        return rows.contiguous()
 
     def split(self, hidden: Tensor) -> State:
         """All hidden units side by side, as layers."""

@@ -49,7 +49,7 @@ class TableColumns(Columns):
         ]
         return side_by_side([part for part in parts if part[1]]) if self._known else Bernoulli()
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.count + sum(size - 1 for size in self._groups.levels)
 
@@ -93,6 +93,8 @@ class TableColumns(Columns):
     def read(
         self, data: Data, name: str = "data", grey: bool = False, missing: bool = False
     ) -> Tensor:
+        if (rows := self._read_numbers(data, missing)) is not None:
+            return rows
         rows = self.encode(self.numbers(data, name, missing))
         if (far := rows.abs() > _FARTHEST).any():
             where = locate(rows, far, self.unit_names)
@@ -191,6 +193,47 @@ class TableColumns(Columns):
     def _known(self) -> bool:
         return self.levels is not None or set(self.kinds) <= {"bernoulli", "gaussian"}
 
+    def _read_numbers(self, data: Data, missing: bool) -> Tensor | None:
+        """`read` by a kernel, for a sound table of numbers on the CPU; otherwise None."""
+        plain = data.detach().numpy() if type(data) is Tensor and _holds_floats(data) else data
+        if is_frame(data) and all(
+            isinstance(d, np.dtype) and d.kind in "fiub" for d in data.dtypes
+        ):
+            plain = data.to_numpy(np.float64) if self._is_named(data) else None
+        numeric = type(plain) is np.ndarray and plain.dtype.kind in "fiub"
+        if not (numeric and plain.shape[1:] == (self.count,) and len(plain) and self._plan):
+            return None
+        from pgmzoo.kernels.encoding import encode_rows
+
+        table = np.require(plain, np.float32 if plain.dtype == np.float32 else np.float64, "CW")
+        units = np.empty((len(table), self.width), np.float32)
+        return torch.from_numpy(units) if encode_rows(table, *self._plan, missing, units) else None
+
+    def _is_named(self, frame: Data) -> bool:
+        return self.names is None or list(frame.columns) == list(self.names)
+
+    @cached_property
+    def _plan(self) -> tuple[Any, Any] | None:
+        """For `encode_rows`, if the columns are settled and have no text."""
+        levels = [level for own in self.levels or () for level in own]
+        if not self._known or any(isinstance(v, str) or abs(v) > 2**53 for v in levels):
+            return None
+        runs: list[list[int]] = []
+        sizes, first = iter(self._groups.levels), 0
+        for kind, name in enumerate(KINDS[:3]):
+            for place in self._places(name):
+                size = next(sizes) if name == "categorical" else 1
+                last = runs[-1] if runs and name != "categorical" else [-1, 0, 0, 0]
+                if (last[0], last[1] + last[3]) == (kind, place):
+                    last[3] += 1
+                else:
+                    runs.append([kind, place, first, size])
+                first += size
+        bits = len(self._places("bernoulli"))
+        own = np.concatenate([np.zeros(bits), self._shifts.numpy(), levels])
+        factors = np.concatenate([np.ones(bits), 1 / self.spreads.numpy(), np.ones(len(levels))])
+        return np.array(runs, np.int64), np.stack([own, factors])
+
     def _places(self, kind: str) -> list[int]:
         return [place for place, own in enumerate(self.kinds) if own == kind]
 
@@ -203,6 +246,12 @@ class TableColumns(Columns):
         if isinstance(data, np.ndarray) and data.dtype.kind == "U":  # NumPy spells NaN out there.
             data = np.where(data == "nan", np.array(None), data)
         return self.in_order(data, name) if is_frame(data) else pd.DataFrame(data).infer_objects()
+
+
+def _holds_floats(rows: Tensor) -> bool:
+    return (
+        rows.is_cpu and rows.layout == torch.strided and rows.dtype in (torch.float, torch.double)
+    )
 
 
 def _or_else(values: Sequence[float] | None, usual: float, count: int) -> Tensor:

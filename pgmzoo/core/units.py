@@ -14,6 +14,10 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import softplus
 
+from pgmzoo.core.products import kernels_take
+
+_WORTH_COMPILING = 100_000  # Units in all rows.
+MOST_WORDS = 10**6  # In one row of counts.
 _HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -55,6 +59,11 @@ class Bernoulli:
         return codes.unsqueeze(-1) >> torch.arange(size, device=codes.device) & 1
 
     def log_normalizer(self, field: Tensor) -> Tensor:
+        if field.numel() >= _WORTH_COMPILING and field.ndim == 2 and kernels_take(field):
+            from pgmzoo.kernels.bernoulli import score_rows
+
+            off = np.zeros((1, field.shape[1]), np.float32)  # It is −log p(all units off).
+            return torch.from_numpy(-score_rows(field.contiguous().numpy(), off, False)[0])
         # The default threshold of 20 would cost float64 seven of its digits.
         return softplus(field, threshold=40).sum(-1)
 

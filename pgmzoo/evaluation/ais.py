@@ -9,6 +9,7 @@ have mean Z_1 / Z_0. Run from f_1 downwards, their mean is Z_0 / Z_1.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -54,9 +55,10 @@ class Schedule:
 
 def anneal(chains: Annealable, betas: Tensor) -> NDArray[np.float64]:
     """What each segment of the path adds to each chain's log-weight: (segments, chains)."""
-    ends = np.linspace(0, len(betas) - 1, _SEGMENTS + 1).round().astype(int)
-    gains = [chains.anneal(betas[ends[i] : ends[i + 1] + 1]) for i in range(_SEGMENTS)]
-    return torch.stack(gains).cpu().numpy()
+    merged = 4 if len(betas) <= 2 * _SEGMENTS else 1  # A rung or so is not worth a call.
+    ends = np.linspace(0, len(betas) - 1, _SEGMENTS // merged + 1).round().astype(int)
+    gains = [chains.anneal(betas[first : last + 1]) for first, last in pairwise(ends)]
+    return (torch.stack(gains).cpu().numpy() / merged).repeat(merged, axis=0)
 
 
 def spread(log_weights: NDArray[np.float64]) -> float:

@@ -106,6 +106,6 @@ def _spread(
     """Sweep and then `anneal` each process's share of the chains; all get their gains and ends."""
     with team.sharing(count_rows(begun), generator) as own:
         chains = make_chains(energy, select(begun, own), generator, start)
-        gains = anneal(chains.sweep(sweeps), betas)
+        gains = anneal(chains.sweep(sweeps) if sweeps else chains, betas)
         ended = {layer: team.joined(part) for layer, part in chains.state.items()}
         return np.hstack(team.gathered(gains)), ended

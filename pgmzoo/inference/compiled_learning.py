@@ -29,9 +29,11 @@ class CompiledLearner:
         self._reference, self._phases = reference, reference.model_phases
         self.parameters = reference.parameters
         self._key, self._clock = draw_key(self._phases.generator) ^ team.rank(), 0
+        self._spins = reference.energy.units["x"] == Spin()
+        visible, hidden = (centre.numpy() for centre in reference.centres.values())
         self._centres = [
-            np.pad(centre.numpy(), (0, 64 * words_for(len(centre)) - len(centre)))
-            for centre in reference.centres.values()
+            np.pad(centre, (0, 64 * words_for(len(centre)) - len(centre)))
+            for centre in ((visible + 1) / 2 if self._spins else visible, hidden)
         ]
         self._chains = None
         if isinstance(self._phases, PersistentChains):
@@ -39,6 +41,22 @@ class CompiledLearner:
             self._chains = pack_bits(hidden.numpy())
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
+        if not self._spins:
+            self._learn_bits(batches, weights, rate, decay)
+            return
+        # As bits (s + 1) / 2, spins have twice the weights and so half their gradient.
+        visible_bias, hidden_bias, weight = self.parameters
+        hidden_bias -= weight.sum(0)
+        try:
+            visible_bias *= 2
+            weight *= 2
+            self._learn_bits(batches, weights, 4 * rate, decay / 4)
+        finally:
+            visible_bias /= 2
+            weight /= 2
+            hidden_bias += weight.sum(0)
+
+    def _learn_bits(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         from pgmzoo.kernels.binary_sweeps import Run, make_side
         from pgmzoo.kernels.binary_updates import Rule, run_updates
         from pgmzoo.kernels.bits import pack_bits, words_for
@@ -82,8 +100,8 @@ class CompiledLearner:
 def fastest(learner: ContrastiveLearner) -> Learner:
     """The learner itself, or its compiled twin where there is one."""
     contrastive = isinstance(learner.model_phases, ContrastiveDivergence | PersistentChains)
-    visible, *hidden = learner.energy.units.values()
-    restricted = hidden == [Bernoulli()] and visible != Spin()
+    _, *hidden = learner.energy.units.values()
+    restricted = hidden == [Bernoulli()] and learner.energy.discrete
     plain = type(learner) is ContrastiveLearner
     if plain and contrastive and restricted and CompiledChains.handles(learner.energy, ["x"]):
         return CompiledLearner(learner)

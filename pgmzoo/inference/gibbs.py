@@ -110,7 +110,7 @@ class TorchChains(Chains):
 class DenseChains(TorchChains):
     """For real or counting units whose edges all join kept to summed layers.
 
-    One product serves a rung's weight and its draws, and kernels make the draws.
+    One product serves a rung's weight and its draws.
     """
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:

@@ -29,11 +29,11 @@ def portions(rows: Tensor, particles: int, units: int) -> Iterator[tuple[Tensor,
 
 
 @torch.no_grad()
-def propagate(guide: Program, sites: list[str], rows: Tensor) -> Tensor:
-    """The sites' means side by side, with each layer given the means of the one below."""
+def propagate(guide: Program, sites: list[str], rows: Tensor) -> list[Tensor]:
+    """Each site's means, with each layer given the means of the one below."""
     with _AtMeans():
         nodes: dict[str, Any] = poutine.trace(guide).get_trace(rows).nodes
-    return torch.cat([nodes[site]["value"] for site in sites], dim=-1)
+    return [nodes[site]["value"] for site in sites]
 
 
 @torch.no_grad()

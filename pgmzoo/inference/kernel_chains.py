@@ -1,4 +1,4 @@
-"""Chains of two-valued units whose runs of sweeps are calls of a kernel, on a CPU."""
+"""Chains whose runs of sweeps are calls of a kernel, on a CPU."""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -13,7 +13,7 @@ from pgmzoo.core.pairwise import as_bits, low_value, without_spins
 from pgmzoo.core.pinned import unpinned
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import one_hot_groups
+from pgmzoo.core.units import Multinomial, Units, is_discrete, one_hot_groups, spans
 from pgmzoo.inference import site_layout
 from pgmzoo.inference.gibbs import Chains, sweep
 
@@ -52,22 +52,29 @@ class _KernelChains(Chains):
 
 
 class CompiledChains(_KernelChains):
-    """For two-valued units whose edges all join kept to summed layers."""
+    """For energies whose edges all join kept to summed layers."""
 
     def __init__(self, energy: Energy, state: State, generator: Generator, start: State) -> None:
         from pgmzoo.kernels.binary_sweeps import make_side
         from pgmzoo.kernels.bits import pack_bits, words_for
 
         super().__init__(energy, state, generator, start)
-        rbm, self._sides = self._in_bits.folded(self.kept), []
+        rbm, self._sides, self._reals = self._in_bits.folded(self.kept), [], []
         for side, layers in [("h1", self.summed), ("x", self.kept)]:
             ((_, weight),), size = rbm.neighbours(side), rbm.size([side])
             bias, base = rbm.biases[side].numpy(), join(self._bases, layers).numpy()
-            blank = np.zeros((self.count, words_for(size)), np.int64)
-            bits = pack_bits(join(state, layers).float().numpy()) if side == "x" else blank
-            groups = one_hot_groups(unpinned(rbm.units[side]), size)
-            made = make_side(weight.to_dense().numpy(), bias, base, bits, groups)
-            self._sides.append(_pinned(made, energy.pins(layers)))
+            units, known = unpinned(rbm.units[side]), energy.pins(layers)
+            values = join(state, layers).float() if side == "x" else None
+            bits = np.zeros((self.count, words_for(size)), np.int64)
+            bits = bits if values is None else pack_bits(values.numpy())
+            span = (0, 0)
+            if not energy.discrete:
+                self._reals.append(reals := _make_reals(units, size, self.count, values, known))
+                span, bits = (reals.first, reals.last), bits & reals.others
+                known = known if known is None else _outside(known, *span)
+            groups = one_hot_groups(units, size)
+            made = make_side(weight.to_dense().numpy(), bias, base, bits, groups, span)
+            self._sides.append(_pinned(made, known))
 
     @staticmethod
     def handles(energy: Energy, kept: Collection[str]) -> bool:
@@ -75,7 +82,6 @@ class CompiledChains(_KernelChains):
             bool(energy.weights)
             and not energy.graphs
             and energy.separates(kept)
-            and energy.discrete
             and all(energy.size([layer]) for layer in energy.units)
             and energy.pins(energy.without(kept)) is None
             and energy.coupling is None
@@ -87,14 +93,21 @@ class CompiledChains(_KernelChains):
 
         layers = self.kept if name in self.kept else self.summed
         first = self.energy.size(layers[: layers.index(name)])
-        bits = self._sides[name in self.kept].bits
-        values = torch.from_numpy(unpack_bits(bits, first + self.energy.size([name]), first))
+        bits, end = self._sides[name in self.kept].bits, first + self.energy.size([name])
+        values = torch.from_numpy(unpack_bits(bits, end, first))
+        if self._reals:
+            values += torch.from_numpy(self._reals[name in self.kept].values[:, first:end])
         return 2 * values - 1 if self._lows[name] else values
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         from pgmzoo.kernels.binary_sweeps import run_sweeps
 
-        kernel = partial(run_sweeps, self._sides[0], self._sides[1])
+        summed, kept = self._sides
+        if not self._reals:
+            return self._call(partial(run_sweeps, summed, kept), betas, weigh, move)
+        from pgmzoo.kernels.real_sweeps import run_real_sweeps
+
+        kernel = partial(run_real_sweeps, summed, self._reals[0], kept, self._reals[1])
         return self._call(kernel, betas, weigh, move)
 
 
@@ -107,7 +120,7 @@ class SiteChains(_KernelChains):
     def __init__(self, energy: Energy, state: State, generator: Generator, start: State) -> None:
         super().__init__(energy, state, generator, start)
         self._state, self._generator, self._start = state, generator, start
-        self._model = as_bits(energy)
+        self._model = as_bits(energy, self._in_bits)
         self._order = site_layout.layout(self._model.graph).order
         self._wiring = site_layout.wiring(self._model)
         self._sites: Any = None
@@ -144,6 +157,37 @@ class SiteChains(_KernelChains):
         known = self.energy.pins(self.energy.units)
         sites = make_sites(bias, base, pack_bits(bits))
         return _pinned(sites, None if known is None else known.index_select(-1, self._order))
+
+
+def _make_reals(
+    units: Units, size: int, count: int, values: Tensor | None, known: Tensor | None
+) -> Any:
+    """A side's run of Gaussian or counting units, which may be empty."""
+    from pgmzoo.kernels.bits import pack_bits, words_for
+    from pgmzoo.kernels.lanes import WIDTH
+    from pgmzoo.kernels.real_sweeps import Reals
+
+    runs = ((kind, at) for kind, at in spans(units, size) if not is_discrete(kind))
+    (kind, at), width = next(runs, (units, slice(0, 0))), words_for(size) * WIDTH
+    present = np.zeros((count, width), np.float32)
+    drawn, held = np.zeros((2, 1 if known is None else len(known), width), np.float32)
+    drawn[:, at] = 1
+    others = ~pack_bits(drawn[:1])[0]
+    if values is not None:
+        present[:, at] = values[:, at].numpy()
+    if known is not None:
+        drawn[:, at], held[:, at] = known[:, at].isnan().numpy(), known[:, at].nan_to_num().numpy()
+    totals = np.broadcast_to(kind.totals, (count, 1)) if isinstance(kind, Multinomial) else []
+    return Reals(
+        at.start, at.stop, present, drawn, held, others, np.array(totals, np.int64).ravel()
+    )
+
+
+def _outside(known: Tensor, first: int, last: int) -> Tensor | None:
+    """The known values of the two-valued units."""
+    if last - first == known.shape[1]:
+        return None
+    return known.index_fill(1, torch.arange(first, last), torch.nan)
 
 
 def _pinned(side: Any, known: Tensor | None) -> Any:

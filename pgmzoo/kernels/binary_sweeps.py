@@ -6,6 +6,7 @@ keeps its drives and adds only the rows of the units that did.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ from pgmzoo.kernels.one_hot import draw_groups, log_normalizer
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
 
-_REFRESH = 64  # Sweeps after which drives are summed anew, which bounds their rounding drift.
+REFRESH = 64  # Sweeps after which drives are summed anew, which bounds their rounding drift.
 _GROUP = 128  # Chains that share one pass over the weights.
 NEVER_ON = -100.0  # The field of the padding that fills a side's last word.
 _SHARED_WEIGHTS = 200_000  # From this size on, threads that have no chain of their own help out.
@@ -53,7 +54,7 @@ class Side(NamedTuple):
     bits: Array  # (chains, words): the units' states
     seen: Array  # (chains, other side's words): the states that `drive` reflects
     groups: Array  # (groups, 2): where each group of one-hot units begins and ends
-    alone: Array  # (units,): 1 for a unit that is in no group, and otherwise 0
+    alone: Array  # (units,): 1 for a unit that is in no group and not real, and otherwise 0
 
 
 class Run(NamedTuple):
@@ -67,25 +68,37 @@ class Run(NamedTuple):
 
 
 def make_side(
-    weight: Array, bias: Array, base: Array, bits: Array, groups: Sequence[tuple[int, int]] = ()
+    weight: Array,
+    bias: Array,
+    base: Array,
+    bits: Array,
+    groups: Sequence[tuple[int, int]] = (),
+    reals: tuple[int, int] = (0, 0),
 ) -> Side:
     """`weight` is (other side's units, units); `bits` is the packed state, and is changed."""
-    (chains, words), (rows, units) = bits.shape, np.atleast_2d(bias - base).shape
+    (chains, words), (rows, units) = bits.shape, (rise := np.atleast_2d(bias - base)).shape
     padded_base = np.full((rows, words * WIDTH), NEVER_ON, np.float32)
     tilt = np.zeros((rows, words * WIDTH), np.float32)
-    padded_base[:, :units], tilt[:, :units] = base, bias - base
+    padded_base[:, :units], tilt[:, :units] = base, rise
     # With nothing seen yet, the first sum of each drive starts afresh.
     seen = np.zeros((chains, words_for(len(weight))), np.int64)
-    drive, edges = empty_totals(chains, words), np.array(groups, np.int64).reshape(-1, 2)
-    alone = np.zeros(words * WIDTH + 1, np.float32)
-    alone[0], alone[units] = 1, -1
-    alone[edges[:, 0]] -= 1
-    alone[edges[:, 1]] += 1
-    return Side(cut_tiles(weight), padded_base, tilt, drive, bits, seen, edges, alone.cumsum()[:-1])
+    drive, layout = empty_totals(chains, words), _lay_out(units, tuple(groups), reals)
+    return Side(cut_tiles(weight), padded_base, tilt, drive, bits, seen, *layout)
+
+
+@lru_cache(maxsize=32)
+def _lay_out(
+    units: int, groups: tuple[tuple[int, int], ...], reals: tuple[int, int]
+) -> tuple[Array, Array]:
+    alone = np.zeros(words_for(units) * WIDTH, np.float32)
+    alone[:units] = 1
+    for first, end in [*groups, reals]:
+        alone[first:end] = 0
+    return np.array(groups, np.int64).reshape(-1, 2), alone
 
 
 @inlined
-def _own(rows: Array, chain: int) -> int:
+def own_row(rows: Array, chain: int) -> int:
     """Where a chain's row of `base` or `tilt` begins."""
     return chain % len(rows) * rows.shape[1] if len(rows) > 1 else 0
 
@@ -105,7 +118,7 @@ def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
             flips[n, word] = bits[chain, word] ^ (0 if anew else seen[chain, word])
             seen[chain, word] = bits[chain, word]
         if anew:
-            own = _own(tilt, chain)
+            own = own_row(tilt, chain)
             for unit in range(0, tilt.shape[1], WIDTH):
                 store(drive, chain * drive.shape[1] + unit, load(tilt, own + unit))
     return flips
@@ -120,7 +133,7 @@ def draw(
     pairs, spare = np.empty((2, units // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
     leading, trailing = pairs.view(np.uint16), spare.view(np.uint16)
     for chain in chains:
-        beta, own = betas[chain if len(betas) > 1 else 0], _own(base, chain)
+        beta, own = betas[chain if len(betas) > 1 else 0], own_row(base, chain)
         fill_random(pairs, key, as_int(0), chain, time)
         for word in range(bits.shape[1]):
             unit = word * WIDTH
@@ -138,15 +151,15 @@ def draw(
 
 
 @inner
-def _draw_side(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
-    if not len(side.groups) or side.alone.any():
+def draw_side(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
+    if side.alone.any():
         draw(side.base, side.drive, side.bits, chains, betas, key, time)
     if len(side.groups):
         draw_groups(side.groups, side.base, side.drive, side.bits, chains, betas, key, time)
 
 
 @inner
-def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, total: Array) -> None:
+def weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, total: Array) -> None:
     """Add log f_new(kept) − log f_old(kept) to `total`, with the other side summed out."""
     base, drive, bits, tilt = summed.base, summed.drive, kept.bits, kept.tilt
     words = len(summed.tiles)
@@ -154,7 +167,7 @@ def _weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, tota
     for chain in chains:
         column = chain if len(old) > 1 else 0
         before, after = old[column], new[column]
-        tilted, own_tilt, own = 0.0, tilt[chain % len(tilt)], _own(base, chain)
+        tilted, own_tilt, own = 0.0, tilt[chain % len(tilt)], own_row(base, chain)
         for word in range(bits.shape[1]):
             active = bits[chain, word]
             while active:
@@ -199,14 +212,14 @@ def catch_up(side: Side, other: Side, chains: range, refresh: bool, together: bo
 def run_group(summed: Side, kept: Side, run: Run, chains: range, together: bool | None) -> None:
     for step in range(len(run.betas) - 1):
         time, old, new = run.clock + step, run.betas[step], run.betas[step + 1]
-        refresh = time % _REFRESH == _REFRESH - 1
+        refresh = time % REFRESH == REFRESH - 1
         catch_up(summed, kept, chains, refresh, together)
         if len(run.log_weights):
-            _weigh(summed, kept, chains, old, new, run.log_weights)
+            weigh(summed, kept, chains, old, new, run.log_weights)
         if run.move:
-            _draw_side(summed, chains, new, run.key, 2 * time)
+            draw_side(summed, chains, new, run.key, 2 * time)
             catch_up(kept, summed, chains, refresh, together)
-            _draw_side(kept, chains, new, run.key, 2 * time + 1)
+            draw_side(kept, chains, new, run.key, 2 * time + 1)
 
 
 @parallel

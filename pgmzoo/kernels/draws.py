@@ -12,12 +12,12 @@ from pgmzoo.kernels.philox import fill_random
 
 
 @inner
-def _add_noise(row: Array, key: int, stream: int) -> None:
+def add_noise(row: Array, key: int, stream: int, time: int) -> None:
     """Box and Muller's √(−2 log u) sin t, with 32 random bits for each of u and t."""
     units = len(row)
     pairs = np.empty((2, units // 2), np.uint64)
     halves = pairs.view(np.uint16)
-    fill_random(pairs, key, as_int(0), stream, as_int(0))
+    fill_random(pairs, key, as_int(0), stream, time)
     for unit in range(0, units, WIDTH):
         u = (load(halves, unit) + (load(halves, units + unit) + 0.5) * 2.0**-16) * 2.0**-16
         turn = load(halves, 2 * units + unit) + (load(halves, 3 * units + unit) + 0.5) * 2.0**-16
@@ -30,16 +30,16 @@ def _add_noise(row: Array, key: int, stream: int) -> None:
 @parallel
 def _draw_reals(fields: Array, key: int) -> None:
     for row in prange(len(fields)):
-        _add_noise(fields[row], key, as_int(row))
+        add_noise(fields[row], key, as_int(row), as_int(0))
 
 
 @inner
-def _count(row: Array, groups: Array, total: int, key: int, stream: int) -> None:
+def count_draws(row: Array, groups: Array, total: int, key: int, stream: int, time: int) -> None:
     """Replace a row of fields by the counts of `total` draws in each group."""
     odds, edges = np.empty(len(row), np.float32), np.empty(len(row))
     find_odds(groups, row, row, 0.0, odds)
     pairs = np.empty((2, (total * len(groups) + 1) // 2), np.uint64)
-    fill_random(pairs, key, as_int(0), stream, as_int(0))
+    fill_random(pairs, key, as_int(0), stream, time)
     noise = pairs.ravel()
     for group in range(len(groups)):
         first, levels, mass = groups[group, 0], groups[group, 1] - groups[group, 0], 0.0
@@ -57,7 +57,7 @@ def _count(row: Array, groups: Array, total: int, key: int, stream: int) -> None
 @parallel
 def _draw_counts(fields: Array, groups: Array, totals: Array, key: int) -> None:
     for row in prange(len(fields)):
-        _count(fields[row], groups, totals[row], key, as_int(row))
+        count_draws(fields[row], groups, totals[row], key, as_int(row), as_int(0))
 
 
 def draw_reals(fields: Array, key: int) -> Array:

@@ -1,5 +1,6 @@
 """What all models share: their columns, their history and their files."""
 
+import math
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
@@ -98,5 +99,5 @@ class Model(torch.nn.Module):
     def _check_finite(self) -> None:
         for name, parameter in self.named_parameters():
             # The sum is one fast pass, and is finite only if every term is.
-            if not parameter.detach().sum().isfinite():
+            if not math.isfinite(parameter.detach().sum()):
                 raise ValueError(f"the model's {name} is not finite")

@@ -132,8 +132,9 @@ class DirectedModel(DirectedPrograms):
         return chains_near(self.net(), rows, self._guess(rows)[1], count, generator)
 
     def _hidden_means(self, rows: Tensor) -> State:
+        self._check_finite()
         means = guides.propagate(self.layers_up, self.hidden_sites, rows)
-        return dict(zip(list(self.layers)[1:], means.split(self.sizes[1:], -1), strict=True))
+        return dict(zip(list(self.layers)[1:], means, strict=True))
 
     def _visible_means(self, h1: Tensor, x: Tensor) -> Tensor:
         return sized_like(self.columns.units, x).mean(self.net().field(0, h1))

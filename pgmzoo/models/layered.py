@@ -13,8 +13,8 @@ from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import State, layer_names
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.kinds import columns_for
-from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame
-from pgmzoo.core.units import Multinomial
+from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame, stacked
+from pgmzoo.core.units import MOST_WORDS, Multinomial
 from pgmzoo.models.visible import VisibleModel
 
 MOST_WEIGHTS = 2**30
@@ -118,8 +118,9 @@ class LayeredModel(VisibleModel, ABC):
         layer = layer or hidden[-1]
         check_choice("layer", layer, hidden)
         means = self._mean_of(layer, self._read(x, grey=True))
-        names = [f"{layer}_{n}" for n in range(self.layers[layer])]
-        return as_frame(means, names, x.index) if is_frame(x) else means
+        if not is_frame(x):
+            return means
+        return as_frame(means, [f"{layer}_{n}" for n in range(self.layers[layer])], x.index)
 
     def reconstruct(self, x: Data) -> Any:
         """The visible means given the hidden means of `x`, shape (rows, n_visible).
@@ -142,12 +143,11 @@ class LayeredModel(VisibleModel, ABC):
         """Completions of rows with gaps, shape (draws, rows, units); for None, their one mean."""
 
     def _mean_of(self, layer: str, rows: Tensor) -> Tensor:
-        self._check_finite()
         like = next(self.parameters())
         parts = (part.to(like) for part in chunks(rows, max(self.layers.values())))
         if layer != "x":
-            return torch.cat([self._hidden_means(part)[layer] for part in parts])
-        return torch.cat([self._visible_means(self._hidden_means(x)["h1"], x) for x in parts])
+            return stacked([self._hidden_means(part)[layer] for part in parts])
+        return stacked([self._visible_means(self._hidden_means(x)["h1"], x) for x in parts])
 
     def _drawable(self, n: int) -> int:
         return check_count("n", n, most=_MOST_DRAWN // sum(self.layers.values()))
@@ -181,11 +181,9 @@ class LayeredModel(VisibleModel, ABC):
         if lengths is None:
             return None
         totals = as_tensor(lengths, "lengths").flatten().to(next(self.parameters()))
-        if (
-            len(totals) not in (1, n)
-            or not ((totals >= 0) & (totals <= 10**6) & (totals.frac() == 0)).all()
-        ):
-            raise ValueError(f"lengths must be one or {n} whole numbers from 0 to 1,000,000")
+        whole = (totals >= 0) & (totals <= MOST_WORDS) & (totals.frac() == 0)
+        if len(totals) not in (1, n) or not whole.all():
+            raise ValueError(f"lengths must be one or {n} whole numbers from 0 to {MOST_WORDS:,}")
         return totals.expand(n)
 
     def _stack_config(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pgmzoo.core.pinned import split_by_gaps
 from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.rows import Data, chunks
 from pgmzoo.core.units import is_discrete
-from pgmzoo.evaluation import marginal
+from pgmzoo.evaluation import likelihood, marginal
 from pgmzoo.inference import clamped, completion, row_chains
 from pgmzoo.models.jobs import scoring
 from pgmzoo.models.undirected import EnergyModel
@@ -51,13 +51,19 @@ class Machine(EnergyModel):
         rows, energy, resting = self._read(x), self.energy(), self._resting()
         places = split_by_gaps(rows)
         parts = [rows[at] for at in places] if len(places) > 1 else [rows]
-        enumerated = [clamped.is_chosen(energy, part, method, 'method="ais"') for part in parts]
+        enumerated = [
+            clamped.factorises(energy, part)
+            or clamped.is_chosen(energy, part, method, 'method="ais"')
+            for part in parts
+        ]
         log_z = self._log_z(log_partition, rows, method, chains, steps, budget, seed)
 
         def score(part: Tensor, enumerated: bool) -> Estimate:
             if method == "elbo":
                 return marginal.lower_bound(energy, part, resting)
-            if enumerated or clamped.factorises(energy, part):
+            if clamped.factorises(energy, part) and log_z.kind != "exact":
+                return likelihood.row_scores(energy, part)  # Its rounding is lost in that error.
+            if enumerated:
                 return marginal.exact(energy, part)
             return marginal.annealed(energy, part, resting, budget, generator)
 

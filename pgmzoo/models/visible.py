@@ -61,7 +61,10 @@ class VisibleModel(Model):
         return self._stretched(rows.to(rows.device) if has_gaps(rows) else rows)
 
     def _stretched(self, rows: Tensor) -> Tensor:
-        return self.scales.stretch(rows.to(self.scales.raw)).detach() if self.scales.span else rows
+        if not self.scales.span:
+            return rows
+        with torch.no_grad():
+            return self.scales.stretch(rows.to(self.scales.raw))
 
     def _written(self, rows: Tensor, like: Data = None, keep: bool = False) -> Any:
         return self.columns.wrap(self.scales.stretch(rows, -1).detach(), like, keep)
