@@ -1,7 +1,8 @@
 """What the estimators share: their parameters, their input, and the fit of the model inside."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar
@@ -96,6 +97,8 @@ class ModelEstimator(BaseEstimator):
     def _table(self, X: Data, reset: bool = False) -> Data:
         if not reset:
             check_is_fitted(self)
+            if self._is_as_in_fit(X):
+                return X
         if is_frame(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             # Only strings are names to scikit-learn; other columns count by their places.
@@ -107,12 +110,25 @@ class ModelEstimator(BaseEstimator):
         )
         return tables.from_objects(array) if array.dtype.kind in "OU" else array
 
-    def _known(self, table: Data, nearest: bool = True) -> tuple[Data, dict[int, Any]]:
-        """The table with only values that the model knows, and where it had others."""
-        if isinstance(table, np.ndarray) and not self.model_.columns.encodes:
-            table = table.astype(
-                np.float32, copy=False
-            )  # As the model would; it is quicker to check.
+    def _is_as_in_fit(self, X: Data) -> bool:
+        """Whether `validate_data`, which outlasts a small model's call, has nothing to do."""
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            return False
+        return X.dtype.kind in "biuf" and X.shape[1:] == (self.n_features_in_,) and len(X) > 0
+
+    def _answer(
+        self, call: Callable[[Data], Any], table: Data, nearest: bool = True
+    ) -> tuple[Any, dict[int, Any]]:
+        """What `call` gives for the table's known values, and where it had others."""
+        if self.model_.columns.encodes:
+            with suppress(ValueError):  # Such a model refuses unknown values, and so finds them.
+                return call(table), {}
+        elif isinstance(table, np.ndarray):
+            table = table.astype(np.float32, copy=False)  # As the model would; quicker to check.
+        known, unknown = self._known(table, nearest)
+        return call(known), unknown
+
+    def _known(self, table: Data, nearest: bool) -> tuple[Data, dict[int, Any]]:
         if not (unknown := tables.find_unknown(table, self._levels)):
             return table, unknown
         place, rows = next(iter(unknown.items()))
@@ -127,9 +143,6 @@ class ModelEstimator(BaseEstimator):
             advice = 'declare it in a pandas categorical, or set handle_unknown="ignore"'
             warnings.warn(f"{found}; {advice}", tables.UnknownValueWarning, stacklevel=2)
         return tables.replace_unknown(table, self._levels, unknown, nearest), unknown
-
-    def _rows(self, X: Data) -> Data:
-        return self._known(self._table(X))[0]
 
 
 @dataclass(repr=False, eq=False)

@@ -48,12 +48,7 @@ class _Density(DensityMixin, ModelEstimator):
         A row's score is the same on every call, whatever rows are beside it. A value that its
         column lacked in n training rows is summed out too, and costs log(n + 2).
         """
-        table, unknown = self._known(self._table(X), nearest=False)
-        scores, alone = np.empty(table.shape[0]), self._needs_draws(table)
-        if not alone.all():
-            scores[~alone] = self._exact_scores(_take(table, ~alone) if alone.any() else table)
-        if alone.any():
-            scores[alone] = self._sampled_scores(_take(table, alone))
+        scores, unknown = self._answer(self._known_scores, self._table(X), nearest=False)
         return scores + self._log_unseen * sum(unknown.values())
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
@@ -75,6 +70,14 @@ class _Density(DensityMixin, ModelEstimator):
 
     def _auto_kinds(self, table: Data) -> Any:
         return tables.counts_as_categories(table, _MOST_COUNTS)
+
+    def _known_scores(self, table: Data) -> Any:
+        scores, alone = np.empty(table.shape[0]), self._needs_draws(table)
+        if not alone.all():
+            scores[~alone] = self._exact_scores(_take(table, ~alone) if alone.any() else table)
+        if alone.any():
+            scores[alone] = self._sampled_scores(_take(table, alone))
+        return scores
 
     def _needs_draws(self, table: Data) -> Any:
         """A mask of the rows that are too dear to enumerate, each judged by itself."""

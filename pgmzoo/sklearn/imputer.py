@@ -35,8 +35,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, RBMEstimator):
         It is an array, but a frame with text or categories stays a frame.
         """
         table = self._table(X)
-        rows = self._known(table)[0]
-        filled = self.model_.impute(rows)
+        filled = self._answer(self.model_.impute, table)[0]
         if tables.is_numeric(table) and tables.is_numeric(filled):
             given = _floats(table)
             return np.where(np.isnan(given), tables.to_array(filled).astype(given.dtype), given)

@@ -46,8 +46,10 @@ class _Predictor(StackEstimator):
         )
         return in_data_precision(model)
 
-    def _rows(self, X: Data) -> Data:
-        return tables.fill_gaps(super()._rows(X), self._usual)
+    def _prediction(self, method: str, X: Data) -> Any:
+        table = self._table(X)
+        call = getattr(self.model_, method)
+        return self._answer(lambda rows: call(tables.fill_gaps(rows, self._usual)), table)[0]
 
 
 class DBNClassifier(ClassifierMixin, _Predictor):
@@ -84,8 +86,7 @@ class DBNClassifier(ClassifierMixin, _Predictor):
 
     def predict_proba(self, X: Data) -> Any:
         """The probability of each of `classes_`, shape (n_samples, n_classes)."""
-        rows = self._rows(X)
-        return tables.to_array(self.model_.predict_proba(rows))
+        return tables.to_array(self._prediction("predict_proba", X))
 
     def predict(self, X: Data) -> Any:
         """Each row's likeliest class."""
@@ -104,8 +105,7 @@ class DBNRegressor(RegressorMixin, _Predictor):
 
     def predict(self, X: Data) -> Any:
         """Numbers in the shape of `y`."""
-        rows = self._rows(X)
-        return np.asarray(self.model_.predict(rows)).copy()
+        return np.asarray(self._prediction("predict", X)).copy()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

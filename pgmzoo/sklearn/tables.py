@@ -54,9 +54,7 @@ def is_binary(table: Data) -> bool:
     if not is_numeric(table):
         return False
     values = _numbers(table)
-    if (
-        values.dtype == np.float32 and count_ones(values.ravel("K")) >= 0
-    ):  # The usual case, quickly.
+    if values.dtype == np.float32 and count_ones(values.ravel("K")) >= 0:  # The usual case.
         return True
     return not ((values != 0) & (values != 1) & (values == values)).any()
 

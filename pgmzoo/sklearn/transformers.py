@@ -24,8 +24,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstim
 
     def transform(self, X: Data) -> Any:
         """The top layer's means, or an autoencoder's code, shape (n_samples, units)."""
-        rows = self._rows(X)
-        return tables.to_array(self.model_.transform(rows))
+        table = self._table(X)
+        return tables.to_array(self._answer(self.model_.transform, table)[0])
 
     @property
     def _n_features_out(self) -> int:
