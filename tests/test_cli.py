@@ -298,3 +298,32 @@ def test_only_the_first_rank_prints_and_writes(run, monkeypatch):
     assert run("sample old.safetensors -o drawn.csv") == (0, "", "")
     assert run("evaluate old.safetensors rows.csv") == (0, "", "")
     assert not Path("drawn.csv").exists()
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.xlsx", "out.parquet"])
+def test_impute_fills_columns_that_are_empty_throughout(run, out):
+    Path("few.csv").write_text("0,1,,1,0,\n1,,,0,1,\n1,0,,0,0,\n")
+    assert run(f"impute old.safetensors few.csv --out {out}")[0] == 0
+    gaps = np.genfromtxt("few.csv", delimiter=",")
+    expected = pz.load("old.safetensors").impute(gaps)
+    np.testing.assert_allclose(pz.read_data(out, header=False), expected, rtol=1e-6)
+
+
+def test_impute_keeps_the_type_of_stored_categories(run):
+    days = pd.to_datetime(["2024-01-02", None, "2024-01-03"] * 4)
+    pd.DataFrame({"day": days, "zip": pd.array([10, 20, None] * 4)}).to_parquet("days.parquet")
+    run("fit rbm days.parquet --units auto --text zip --hidden 2 --epochs 1 --out m")
+    assert run("impute m days.parquet --out whole.parquet")[0] == 0
+    whole = pd.read_parquet("whole.parquet")
+    assert [kind.kind for kind in whole.dtypes] == ["M", "i"]
+    assert run("impute m days.parquet")[1].splitlines()[1] == "2024-01-02,10"
+    assert set(whole["day"]) == set(days.dropna())
+
+
+@pytest.mark.parametrize("flags", ["", "--id name --id NAME"])
+def test_the_label_column_is_found_among_all_that_are_set_aside(run, flags):
+    frame = pd.read_csv("rows.csv").assign(name=["x", "y", "z"] * 100, kind=["p", "q"] * 150)
+    frame.set_index("name").to_parquet("pets.parquet")
+    fit = "fit dbn pets.parquet --label Kind --hidden 2 2 --method pcd --epochs 1 --out m"
+    assert run(f"{fit} {flags}")[0] == 0
+    assert list(pz.load("m").label_units) == ["p", "q"]

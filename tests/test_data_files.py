@@ -14,7 +14,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 import pgmzoo as pz
-from pgmzoo.io import limits
+from pgmzoo.io import limits, numbers
 from pgmzoo.io.writing import write_data
 
 ROWS = [[0, 1, 1], [1, 0, 0], [1, 1, 0]]
@@ -46,6 +46,7 @@ def read(tmp_path):
         "0,1,2\n0,1,1\n1,0,0\n1,1,0\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:empty rows")
 def test_tables_without_names(read, text):
     assert np.asarray(read(text)).tolist() == ROWS
 
@@ -67,6 +68,7 @@ def test_tables_without_names(read, text):
         "a,b,c,,\n0,1,1,,\n1,0,0,,\n1,1,0,,\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:empty rows")
 def test_tables_with_names(read, text):
     expected = pd.DataFrame(ROWS, columns=list("abc"), dtype="f4")
     pd.testing.assert_frame_equal(read(text).reset_index(drop=True), expected)
@@ -190,7 +192,46 @@ def test_an_unclear_header_is_settled_by_the_option(read):
 
 
 def test_only_an_empty_row_is_skipped(read):
-    assert read("a,b\n0,1\n,\nNA,NA\n1,1\n").isna().sum(axis=1).tolist() == [0, 2, 0]
+    with pytest.warns(UserWarning, match="empty rows are skipped, from line 3"):
+        assert read("a,b\n0,1\n,\nNA,NA\n1,1\n").isna().sum(axis=1).tolist() == [0, 2, 0]
+
+
+@pytest.mark.parametrize("text", ["a,b\n,\n0,1\n1,1\n", ",\n0,1\n1,0\n", "a\n1\n\n0\n"])
+def test_a_row_that_may_be_all_gaps_is_not_skipped_in_silence(read, text):
+    with pytest.warns(UserWarning, match="empty rows are skipped"):
+        assert len(read(text)) == 2
+
+
+@pytest.mark.parametrize("names", [None, list("abc")])
+def test_rows_and_columns_of_gaps_are_written_so_that_they_read_back(tmp_path, names):
+    rows = np.array([[0, 1, np.nan], [np.nan] * 3, [1, 0, np.nan]])
+    write_data(tmp_path / "rows.csv", pd.DataFrame(rows, columns=names))
+    np.testing.assert_array_equal(pz.read_data(tmp_path / "rows.csv"), rows)
+
+
+def test_a_table_read_in_parts_keeps_every_digit(read, monkeypatch):
+    monkeypatch.setattr(numbers, "_CHARACTERS_AT_A_TIME", 9)
+    text = "a,b\n" + "0.5,\n" * 5 + "0.1,1e-300\n"
+    np.testing.assert_array_equal(read(text), [[0.5, np.nan]] * 5 + [[0.1, 1e-300]])
+    with pytest.raises(ValueError, match="line 8 has 3 values"):
+        read(text + "1,2,3\n")
+
+
+def test_dates_and_text_columns_read_alike_from_parquet_and_csv(read):
+    days = pd.to_datetime(["2024-01-02", None, "2024-01-03"])
+    frame = pd.DataFrame({"day": days, "zip": pd.array([1000, 2000, None])})
+    files = frame.to_csv(index=False), frame.to_parquet()
+    for table in (read(content, text="zip") for content in files):
+        assert table.fillna("").to_numpy().tolist() == [
+            ["2024-01-02", "1000"],
+            ["", "2000"],
+            ["2024-01-03", ""],
+        ]
+
+
+def test_a_misspelled_text_column_is_named(read):
+    with pytest.raises(ValueError, match="no column 'zap' to keep as text"):
+        read("zip,a\n1000,1\n2000,0\n", text="zap")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import numpy as np
 import pgmzoo
 from pgmzoo.cli.inputs import given, on_device, read_rows, request_of
 from pgmzoo.cli.reports import check_output, leads, report
+from pgmzoo.core.columns import fold
 from pgmzoo.core.rows import Data
 from pgmzoo.io.data import read_data
 from pgmzoo.io.tables import Table
@@ -67,7 +68,9 @@ def _arguments(options: Namespace, model: Any, table: Table, kind: str) -> dict[
     if options.labels:
         arguments["labels"] = _labels_in(options.labels)
     elif options.label is not None and options.family == "dbn":
-        arguments["labels"] = table.aside.iloc[:, len(set(options.id) - {options.label})]
+        aside = {str(name): column for name, column in table.aside.items()}
+        folded = {fold(name): column for name, column in aside.items()}
+        arguments["labels"] = aside.get(options.label, folded[fold(options.label)])
     if options.family != "hopfield" and not leads():
         arguments["progress"] = False
     return arguments

@@ -21,19 +21,8 @@ from pgmzoo.io.tables import Request, Table
 from pgmzoo.io.writing import as_written
 
 # The method that each command needs of a model.
-_NEEDS = {"evaluate": "log_likelihood", "compare": "log_likelihood"} | {
-    name: name
-    for name in [
-        "sample",
-        "impute",
-        "transform",
-        "reconstruct",
-        "predict",
-        "recall",
-        "query",
-        "solve",
-    ]
-}
+_NAMESAKES = ["sample", "impute", "transform", "reconstruct", "predict", "recall", "query", "solve"]
+_NEEDS = {"evaluate": "log_likelihood", "compare": "log_likelihood"} | {n: n for n in _NAMESAKES}
 
 
 def open_model(path: str, options: Namespace) -> Any:
@@ -68,7 +57,8 @@ def request_of(options: Namespace, models: Sequence[Any] = ()) -> Request:
     aside = [*options.id, *([] if options.label is None else [options.label])]
     text = [*options.text, *(name for model in models for name in _text_columns(model))]
     known = [name for model in models for name in _names(model) if isinstance(name, str)]
-    return Request(aside, text, options.header, options.part, known)
+    width = len(_names(models[0])) + len(set(aside)) if models else 1
+    return Request(aside, text, options.header, options.part, known, width)
 
 
 def read_for(models: Sequence[Any], options: Namespace) -> Table:

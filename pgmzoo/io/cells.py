@@ -1,6 +1,7 @@
 """What the text of a cell means: a number, a yes or a no, nothing, or a category."""
 
 import re
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -13,15 +14,16 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)")
 _DRESSED = re.compile(r"[-+−($€£¥\s]*\d[\d.,'’\s]*[-%$€£)]*")  # Such as 12% or $1,000.50.
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_CODE = re.compile(r"0\d+|[1-9]\d{15,17}[1-9]")  # As a number it would lose zeros or digits.
 _FORMULA = re.compile(r"'*(?!([+-]|[+-][\d.]+([eE][+-]?\d+)?)\Z)[=+\-@\t\r]")
+is_code = re.compile(r"0\d+|[1-9]\d{15,17}[1-9]").fullmatch  # A number would lose zeros or digits.
 
 
 class CellError(ValueError):
-    """A fault in the row with this label. Whoever knows the column completes the message."""
+    """A fault in a cell, by the labels of its row and column. The caller words the message."""
 
     def __init__(self, column: Any, cell: str, fault: str) -> None:
-        self.cell, self.row, self.fault = cell, (column == cell).idxmax(), fault
+        self.cell, self.fault = cell, fault
+        self.row, self.column = (column == cell).idxmax(), column.name
 
 
 @lru_cache(4096)
@@ -33,10 +35,6 @@ def as_number(cell: str) -> float | None:
     return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word)
 
 
-def is_code(cell: str) -> bool:
-    return bool(_CODE.fullmatch(cell))
-
-
 def guarded(cell: Any) -> Any:
     """Text that a spreadsheet would run gets an apostrophe, which `unguarded` takes away."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
@@ -44,6 +42,13 @@ def guarded(cell: Any) -> Any:
 
 def unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def as_cell(value: Any) -> str:
+    """A sheet's or a frame's value as a text file has it, so that all formats read alike."""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def as_categories(column: Any) -> Any:

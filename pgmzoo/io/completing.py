@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike, NDArray
 
-from pgmzoo.io.cells import NO_AND_YES, as_categories
+from pgmzoo.io.cells import NO_AND_YES
 from pgmzoo.io.writing import as_text
+
+Column = NDArray[Any]
 
 
 def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
@@ -14,32 +17,53 @@ def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
 
     With `spelled`, numbers that were text keep their very digits.
     """
-    columns = [
-        _completed(cells.iloc[:, p], values.iloc[:, p], filled.iloc[:, p], spelled)
-        for p in range(values.shape[1])
+    triples = zip(_columns(cells), _columns(values), _columns(filled), strict=True)
+    columns = {place: _completed(*triple, spelled) for place, triple in enumerate(triples)}
+    return pd.DataFrame(columns, values.index).set_axis(values.columns, axis=1)
+
+
+def _columns(frame: Any) -> list[Column]:
+    if len(set(frame.dtypes.tolist())) == 1:
+        return list(frame.to_numpy().T)
+    # Whole numbers beside a gap would turn into floats.
+    return [
+        c.to_numpy(object if c.dtype.kind in "iu" and c.hasnans else None) for _, c in frame.items()
     ]
-    return pd.concat(columns, axis=1).set_axis(values.columns, axis=1)
 
 
-def _completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
-    known, kind = values.notna(), pd.api.types.infer_dtype(cells)
-    if values.dtype.kind != "f" or not pd.api.types.is_numeric_dtype(filled):
-        return values.astype(object).where(known, filled)
+def _completed(cells: Column, values: Column, filled: Column, spelled: bool) -> Column:
+    gaps = pd.isna(values)
+    known, guesses = cells[~gaps], filled[gaps]
+    kind = pd.api.types.infer_dtype(known)
+    if values.dtype.kind != "f" or filled.dtype.kind not in "fiub":  # Categories.
+        stored = dict(zip(values[~gaps], known, strict=True))
+        if kind != "string" and not spelled and stored.keys() >= set(guesses):  # Dates stay dates.
+            return _merged(known, [stored[guess] for guess in guesses], gaps, cells.dtype)
+        return _merged(values[~gaps], guesses, gaps, object)
     if kind == "string":
-        cells = as_categories(cells)
-    if words := (False, True) if kind == "boolean" else _no_and_yes(cells[known], kind):
-        return cells.astype(object).where(known, np.array(words, object)[(filled >= 0.5) * 1])
-    if kind == "string" and spelled:
-        return cells.str.replace(",", ".").where(known, as_text(filled))
-    if kind != "string" and known.all():
+        known = np.array([cell.strip().replace(",", ".") for cell in known], object)
+    if words := _no_and_yes(known, kind):
+        return _merged(known, np.array(words, object)[(guesses >= 0.5) * 1], gaps, object)
+    if spelled and (kind == "string" or gaps.all()):
+        return _merged(known, as_text(guesses), gaps, object)
+    if kind != "string" and not gaps.any():
         return cells
-    return values.astype(float).where(known, filled.astype(float))
+    single = cells.dtype == filled.dtype == np.float32
+    return _merged(values[~gaps], guesses, gaps, np.float32 if single else float)
 
 
-def _no_and_yes(cells: Any, kind: str) -> tuple[str, str] | None:
+def _merged(known: Column, guesses: Any, gaps: Column, kind: DTypeLike) -> Column:
+    column: Column = np.empty(len(gaps), kind)
+    column[~gaps], column[gaps] = known, guesses
+    return column
+
+
+def _no_and_yes(cells: Column, kind: str) -> tuple[Any, Any] | None:
     """The words for 0 and 1 in a column that has only those."""
-    seen = {cell.lower(): cell for cell in cells.unique()} if kind == "string" else {}
+    if kind != "string":
+        return (False, True) if kind == "boolean" else None
+    seen = {cell.lower(): cell for cell in dict.fromkeys(cells)}
     for no, yes in NO_AND_YES:
-        if seen and seen.keys() <= {no, yes}:
+        if seen.keys() <= {no, yes}:
             return seen.get(no, no), seen.get(yes, yes)
     return None

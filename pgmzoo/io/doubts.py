@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from pgmzoo.core.rows import is_frame
 
@@ -28,27 +28,36 @@ def refuse_totals(cells: Any) -> None:
 
 def warn_of_doubts(rows: Any, source: Any) -> None:
     """`rows` is a frame, or an array, in which only the first column could number the rows."""
-    columns = rows.items() if is_frame(rows) else [(0, pd.Series(rows[:_ROWS_INSPECTED, 0]))]
-    for name, column in columns:
-        for doubt in _doubts(name, column, alone=rows.shape[1] == 1):
-            warnings.warn(f"column {name!r} of {source} {doubt}", stacklevel=4)
+    for name, doubt in _doubts(rows):
+        warnings.warn(f"column {name!r} of {source} {doubt}", stacklevel=4)
 
 
-def _doubts(name: Any, column: Any, alone: bool) -> Iterator[str]:
-    if column.dtype.kind == "O":
-        if twins := _twins(column.dropna().unique()):
-            yield "has both {!r} and {!r}, which count as two categories".format(*twins)
-    elif not alone and _numbers_rows(name, column.to_numpy()[:_ROWS_INSPECTED]):
-        yield "seems to number the rows, but is read as data; name it in aside= to leave it out"
+def _doubts(rows: Any) -> Iterator[tuple[Any, str]]:
+    alone = rows.shape[1] == 1
+    if is_frame(rows):
+        text = np.array([kind.kind == "O" for kind in rows.dtypes.tolist()])
+        for name in rows.columns[text]:
+            if twins := _twins(rows[name].dropna().unique()):
+                yield name, "has both {!r} and {!r}, which count as two categories".format(*twins)
+        numbers = rows.loc[:, ~text] if text.any() else rows
+        names, values = numbers.columns.tolist(), numbers.iloc[:_ROWS_INSPECTED].to_numpy()
+    else:
+        names, values = [0], rows[:_ROWS_INSPECTED, :1]
+    doubt = "seems to number the rows, but is read as data; name it in aside= to leave it out"
+    if not alone and len(values) >= _SHORTEST_COUNT:
+        yield from ((name, doubt) for name in _numbering(names, values))
 
 
-def _numbers_rows(name: Any, values: Any) -> bool:
-    if len(values) < _SHORTEST_COUNT:
-        return False
-    if (values[1:] == values[:-1] + 1).all():
-        return True
-    called = bool(_IDENTIFIER.fullmatch(str(name)))
-    return called and len(set(values)) == len(values) and bool((values == values.round()).all())
+def _numbering(names: list[Any], values: Any) -> Iterator[Any]:
+    """The columns that count up by one, or have an identifier's name and distinct whole numbers."""
+    counts = (values[1:] == values[:-1] + 1).all(0).tolist()
+    for place, name in enumerate(names):
+        if counts[place] or (_IDENTIFIER.fullmatch(str(name)) and _identify(values[:, place])):
+            yield name
+
+
+def _identify(values: Any) -> bool:
+    return len(set(values)) == len(values) and bool((values == values.round()).all())
 
 
 def _twins(categories: Any) -> tuple[str, str] | None:

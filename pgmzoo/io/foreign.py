@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from itertools import chain
 from typing import IO, Any
 
@@ -14,6 +13,7 @@ import pandas as pd
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.io.arrays import choose_part
+from pgmzoo.io.cells import as_cell
 from pgmzoo.io.limits import check_dense, check_packing
 from pgmzoo.io.tables import Request, Table, as_table, tidy_names
 from pgmzoo.io.text import read_text
@@ -99,11 +99,9 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 def _shown(cell: Any) -> str:
     value = cell.value
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
     if type(value) is int and set(cell.number_format or "") == {"0"}:  # A code, such as 007.
         return f"{value:0{len(cell.number_format)}}"
-    return "" if value is None else str(value)
+    return "" if value is None else as_cell(value)
 
 
 def _refuse_bare_formulas(values: Any, formulas: Any) -> None:

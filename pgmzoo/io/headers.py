@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, zip_longest
 
 from pgmzoo.io.cells import as_number
 
@@ -12,14 +12,16 @@ _CHANCE = 0.01  # That a row of data has, in every column, a category that never
 
 def is_header(line: int, cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Names are text above numbers, or unlike all the categories below; data is like the rest."""
-    columns = [[row[p] for row in below if p < len(row) and row[p]] for p in range(len(cells))]
-    pairs = list(zip(cells, columns, strict=True))
+    down = islice(zip_longest(cells, *below), len(cells))
+    pairs = [(cell, list(filter(None, column))) for cell, *column in down]
     texts = [(cell, column) for cell, column in pairs if as_number(cell) is None]
     numbers = [(cell, column) for cell, column in pairs if _is_number(cell)]
     recurring = sum(cell in column for cell, column in texts)
-    misplaced = [c for c, column in texts if holds_numbers(column) and c not in column]
+    enough = len(numbers) + recurring + 1  # Words above numbers that outweigh all signs of data.
+    found = (cell for cell, column in texts if cell not in column and holds_numbers(column))
+    misplaced = list(islice(found, enough))
     numbered = _numbers_columns(numbers) if below else False
-    if numbered or (misplaced and (numbered is None or len(misplaced) > len(numbers) + recurring)):
+    if numbered or (misplaced and (numbered is None or len(misplaced) == enough)):
         return True
     if numbered is not None and not misplaced:
         novel = not recurring and math.prod(_novelty(column) for _, column in texts) < _CHANCE

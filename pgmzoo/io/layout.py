@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import IO, NamedTuple
 
 from pgmzoo.core.checks import check_count
@@ -36,28 +36,42 @@ class Layout(NamedTuple):
 def lines_of(text: IO[str], separator: str) -> Iterator[Line]:
     """The rows that are not empty, from the top of the file."""
     text.seek(0)
-    source = (f"{line.strip()}\n" if separator == " " else line for line in _bounded(text))
+    source = (f"{line.strip()}\n" if separator == " " else line for line in bounded_lines(text))
     reader, first = csv.reader(source, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
             check_count("the number of columns", len(cells), 0, _MOST_COLUMNS)
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := list(map(str.strip, cells))):
                 yield Line(first, cells)
             first = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {first} is not a row of a table ({error})") from None
 
 
+def from_first_row(text: IO[str], layout: Layout) -> IO[str]:
+    text.seek(0)
+    for _ in range(layout.skipped):
+        text.readline()
+    return text
+
+
 def find_layout(
-    text: IO[str], header: bool | None, known: Collection[str], separator: str | None
+    text: IO[str],
+    header: bool | None,
+    known: Collection[str],
+    separator: str | None,
+    least: int = 1,
 ) -> Layout:
-    """A line that has one of the `known` names is the header."""
+    """A line that has one of the `known` names is the header.
+
+    Empty columns at the right are dropped, until the `least` number are left.
+    """
     start = _first_lines(text)
     separator = separator or _separator(start)
     lines = [_uncommented(x, separator) for x in islice(lines_of(text, separator), len(start))]
     if not lines:
         raise ValueError("it has no rows")
-    width = _width(lines)
+    width = _width(lines, least)
     place = _first_full(lines, width)
     cells, below = lines[place].cells[:width], [line.cells for line in lines[place + 1 :]]
     above = lines[place - 1] if place else None
@@ -69,13 +83,18 @@ def find_layout(
         names, rows = None, _less_titles(lines, place, width, separator)
     if not rows:
         raise ValueError("it has a header but no rows; if that line is data, say so with header=")
-    codes = {p for line in rows for p, cell in enumerate(line.cells[:width]) if is_code(cell)}
     longest = max(len(line.cells) for line in rows)
     names = names and [unguarded(name) for name in names]
-    return Layout(separator, rows[0].first - 1, names, width, max(width, longest), codes)
+    return Layout(separator, rows[0].first - 1, names, width, max(width, longest), _codes(rows))
 
 
-def _bounded(text: IO[str]) -> Iterator[str]:
+def _codes(rows: list[Line]) -> set[int]:
+    codes = set(filter(is_code, set(chain.from_iterable(line.cells for line in rows))))
+    coded = (line.cells for line in rows if not codes.isdisjoint(line.cells))
+    return {place for cells in coded for place, cell in enumerate(cells) if cell in codes}
+
+
+def bounded_lines(text: IO[str]) -> Iterator[str]:
     while line := text.readline(_LONGEST_LINE):
         check_count("the length of a line", len(line), most=_LONGEST_LINE - 1)
         yield line
@@ -83,7 +102,7 @@ def _bounded(text: IO[str]) -> Iterator[str]:
 
 def _first_lines(text: IO[str]) -> list[str]:
     lines, size = [], 0
-    for line in _bounded(text):
+    for line in bounded_lines(text):
         if "\0" in line:
             raise UnicodeError
         if line.strip(' \t\n,;|"'):
@@ -109,9 +128,9 @@ def _uncommented(line: Line, separator: str) -> Line:
     return line._replace(cells=[first.removeprefix("# "), *rest]) if rest else line
 
 
-def _width(lines: list[Line]) -> int:
+def _width(lines: list[Line], least: int) -> int:
     width = Counter(len(line.cells) for line in reversed(lines)).most_common(1)[0][0]
-    while width > 1 and not any("".join(line.cells[width - 1 : width]) for line in lines):
+    while width > least and not any("".join(line.cells[width - 1 : width]) for line in lines):
         width -= 1
     return width
 
@@ -126,8 +145,8 @@ def _has_text(line: Line) -> bool:
 
 def _first_full(lines: list[Line], width: int) -> int:
     """The first line that cannot be a title, as it fits the table and fills most of it."""
-    later = lines[len(lines) // 2 :]
-    used = {p for line in later for p, cell in enumerate(line.cells[:width]) if cell}
+    later = zip_longest(*(line.cells[:width] for line in lines[len(lines) // 2 :]))
+    used = [place for place, column in enumerate(later) if any(column)]
     for place, line in enumerate(lines):
         fits = len(line.cells) > max(used, default=0) and not any(line.cells[width:])
         if fits and (2 * _filled(line) > len(used) or (width == 2 and not line.cells[0])):
@@ -138,7 +157,7 @@ def _first_full(lines: list[Line], width: int) -> int:
 def _names_columns(
     line: int, cells: list[str], below: list[list[str]], known: Collection[str]
 ) -> bool:
-    if {fold(name) for name in known} & {fold(cell) for cell in cells if as_number(cell) is None}:
+    if any(as_number(name) is None for name in set(map(fold, known)) & set(map(fold, cells))):
         return True
     if not below:
         return all(as_number(cell) is None for cell in cells)

@@ -1,15 +1,13 @@
-"""Text tables. NumPy parses those of plain numbers, and pandas all others."""
+"""Text tables. pandas parses those that hold more than plain numbers."""
 
 import warnings
-from contextlib import suppress
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 
-from pgmzoo.io.arrays import narrowed
-from pgmzoo.io.layout import Layout, find_layout, lines_of
+from pgmzoo.io.layout import Layout, bounded_lines, find_layout, from_first_row, lines_of
 from pgmzoo.io.limits import check_dense, check_packing
+from pgmzoo.io.numbers import plain_numbers
 from pgmzoo.io.tables import (
     Request,
     Table,
@@ -27,12 +25,15 @@ _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD else {}
 
 def read_text(text: IO[str], request: Request, separator: str | None = None) -> Table:
     known = [str(name) for name in (*request.aside, *request.text, *request.known)]
-    layout = find_layout(text, request.header, known, separator)
+    layout = find_layout(text, request.header, known, separator, request.width)
+    if not request.verbatim and (line := _first_empty_row(text, layout)):
+        advice = "to keep one as missing values, write NA in it"
+        warnings.warn(f"empty rows are skipped, from line {line} on; {advice}", stacklevel=2)
     names, width = layout.names and tidy_names(layout.names), layout.width
     texts = {*aside_places(names, width, request), *text_places(names, width, request)}
     texts |= set(range(width)) if request.verbatim else layout.codes
     texts |= {0} if names and not names[0] else set()
-    if not texts and all(names or ()) and (values := _plain_numbers(text, layout)) is not None:
+    if not texts and all(names or ()) and (values := plain_numbers(text, layout)) is not None:
         rows = pd.DataFrame(values, columns=names, copy=False) if names else values
         return Table(rows, named=bool(names))
 
@@ -43,22 +44,20 @@ def read_text(text: IO[str], request: Request, separator: str | None = None) -> 
     return with_identifiers(as_table(cells, names, request, where, comma))
 
 
-def _from_first_row(text: IO[str], layout: Layout) -> IO[str]:
+def _first_empty_row(text: IO[str], layout: Layout) -> int | None:
+    """A line above a row of data that may be a spacer, or else a row of nothing but gaps."""
+    if layout.separator == " ":
+        return None
     text.seek(0)
-    for _ in range(layout.skipped):
-        text.readline()
-    return text
-
-
-def _plain_numbers(text: IO[str], layout: Layout) -> Any:
-    """The table as one array, fast and in little memory; None if it has gaps, text or faults."""
-    separator = None if layout.separator == " " else layout.separator
-    for kind in np.int16, np.float64:
-        # Before 2.3, NumPy only warns when it cuts a fraction down to an integer.
-        strict = warnings.catch_warnings(action="error", category=DeprecationWarning)
-        with suppress(ValueError, DeprecationWarning), strict:
-            values = np.loadtxt(_from_first_row(text, layout), kind, None, separator, ndmin=2)
-            return narrowed(values) if values.shape[1] == layout.width else None
+    empty = None
+    for number, line in enumerate(bounded_lines(text), 1):
+        if not line.strip(f' "\n{layout.separator}'):
+            if layout.separator in line or layout.width == 1:
+                empty = empty or number
+        elif number <= layout.skipped:
+            empty = None
+        elif empty:
+            return empty
     return None
 
 
@@ -68,12 +67,12 @@ def _cells(text: IO[str], layout: Layout, texts: set[int]) -> Any:
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
             cells = pd.read_csv(
-                _from_first_row(text, layout),
+                from_first_row(text, layout),
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 header=None,
                 names=range(layout.longest + 1),  # One to spare, to notice rows that are too long.
                 index_col=False,
-                dtype=dict.fromkeys(texts, str) or None,
+                dtype=dict.fromkeys(texts, object) or None,
                 keep_default_na=False,
                 na_values=[""],
                 skip_blank_lines=False,
@@ -84,6 +83,7 @@ def _cells(text: IO[str], layout: Layout, texts: set[int]) -> Any:
     except pd.errors.ParserError:
         _refuse_uneven_rows(text, layout)
         raise
+    cells = cells.copy()  # This joins the columns into blocks, which is quicker for all below.
     gaps, width = cells.isna().to_numpy(), layout.width
     filled = ~gaps.all(1)
     # pandas fills a short row up with gaps, which would pass a cut or shifted row off as sound.

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -47,20 +46,23 @@ def as_written(rows: Data) -> Any:
     return rows if is_frame(rows) else pd.DataFrame(rows.cpu() if hasattr(rows, "cpu") else rows)
 
 
-def as_text(column: Any) -> Any:
-    """Numbers with just the digits that read back the same, and no point after whole ones."""
-    spelled = pd.Series(column.to_numpy().astype(str), column.index, object)
-    return spelled.str.removesuffix(".0").where(column.notna(), "")
+def as_text(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Floats with just the digits that read back the same, and no point after whole ones."""
+    places, distinct = pd.factorize(numbers.ravel(), use_na_sentinel=False)
+    spelled = [text.removesuffix(".0") for text in distinct.astype(str).tolist()]
+    return np.array(spelled, object)[places].reshape(numbers.shape)
 
 
 def write_text(file: IO[bytes], frame: Any, separator: str, header: bool = True) -> None:
     """A name or a cell that a spreadsheet would run is marked as text."""
-    if header and _has_names(frame):
+    if header := header and _has_names(frame):
         _write_lines(file, [[guarded(str(name)) for name in frame.columns]], separator)
+    # Only a header shows an empty last column to be one, and spaces cannot set off an empty cell.
+    gap = "" if header and separator != " " else "NA"
     step = max(1, _CELLS_AT_A_TIME // frame.shape[1])
     for part in (frame.iloc[first : first + step] for first in range(0, len(frame), step)):
         if (digits := _as_digits(part)) is None:
-            _write_lines(file, zip(*_spelled(part, separator), strict=True), separator)
+            _write_lines(file, _spelled(part, gap), separator)
             continue
         characters = np.full((len(digits), 2 * digits.shape[1]), ord(separator), np.uint8)
         characters[:, ::2], characters[:, -1] = digits + ord("0"), ord("\n")
@@ -84,10 +86,20 @@ def _has_names(frame: Any) -> bool:
     )
 
 
-def _spelled(frame: Any, separator: str) -> Iterator[list[Any]]:
-    for _, column in frame.items():
-        text = as_text(column) if column.dtype.kind == "f" else column.astype(object).map(guarded)
-        yield text.where(column.notna(), "NA" if separator == " " else "").tolist()
+def _spelled(frame: Any, gap: str) -> list[list[Any]]:
+    """The rows' cells. Columns of one type go together, since tables can be wide."""
+    cells, kinds = np.empty(frame.shape, object), frame.dtypes.tolist()
+    for kind in set(kinds):
+        places = [place for place, own in enumerate(kinds) if own == kind]
+        part = frame.iloc[:, places]
+        if kind.kind == "f":
+            cells[:, places] = as_text(part.to_numpy(f"f{kind.itemsize}", na_value=np.nan))
+        else:
+            cells[:, places] = np.frompyfunc(guarded, 1, 1)(part.astype(object).to_numpy())
+    gaps = frame.isna().to_numpy()
+    cells[gaps] = gap
+    cells[gaps.all(1)] = "NA"  # An empty row would be skipped in reading.
+    return cells.tolist()
 
 
 def _write_lines(file: IO[bytes], rows: Any, separator: str) -> None:
