@@ -18,8 +18,10 @@ def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
     With `spelled`, numbers that were text keep their very digits.
     """
     triples = zip(_columns(cells), _columns(values), _columns(filled), strict=True)
-    columns = {place: _completed(*triple, spelled) for place, triple in enumerate(triples)}
-    return pd.DataFrame(columns, values.index).set_axis(values.columns, axis=1)
+    columns = [_completed(*triple, spelled) for triple in triples]
+    if spelled and all(column.dtype == object for column in columns):  # One block is quicker.
+        return pd.DataFrame(np.stack(columns, 1), values.index, values.columns, object)
+    return pd.DataFrame(dict(enumerate(columns)), values.index).set_axis(values.columns, axis=1)
 
 
 def _columns(frame: Any) -> list[Column]:
