@@ -4,15 +4,16 @@ from importlib import import_module
 
 import torch
 
-PARTS = ["gibbs", "ais", "epoch", "log_z", "mnist", "uci", "shapes", "coverage", "memory"]
-PARTS += ["sbn_update", "sbn_mnist", "queries"]
-PARTS += ["dbm_sweep", "dbn_epoch", "deep_coverage", "dbn_mnist", "dbm_mnist", "classifier"]
-PARTS += ["uai", "sites", "lattice_memory", "hopfield", "tours", "conversions"]
-PARTS += ["real_columns", "potts", "imputation", "topics", "autoencoder", "retrieval"]
+SPEED = ["headline", "scaling", "modes", "start_up", "matrix"]
+PARTS = [*SPEED, "gibbs", "epoch", "log_z", "mnist", "shapes", "coverage", "memory", "sbn_update"]
+PARTS += ["queries", "dbn_epoch", "deep_coverage", "classifier", "uai", "sites", "lattice_memory"]
+PARTS += ["hopfield", "tours", "conversions", "real_columns", "potts", "imputation", "topics"]
+PARTS += ["autoencoder", "retrieval"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
+parser.add_argument("parts", nargs="*", help=f"speed, or any of {', '.join(PARTS)} (default: all)")
 parts = parser.parse_args().parts or PARTS
+parts = SPEED if parts == ["speed"] else parts
 if unknown := set(parts) - set(PARTS):
     parser.error(f"unknown part {unknown.pop()!r}")
 print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")

@@ -1,5 +1,6 @@
 """Data, timing and tables."""
 
+import ctypes
 import os
 import time
 from collections.abc import Callable
@@ -73,6 +74,11 @@ def megabytes(field: str) -> float:
     """A line of the process's status on Linux: "VmRSS" now, or "VmHWM" at its peak."""
     status = Path("/proc/self/status").read_text()
     return int(status.split(f"{field}:")[1].split()[0]) / 1000
+
+
+def trim() -> None:
+    """Hand freed memory back to Linux, so that what the next call adds can be seen."""
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def header(*names: str) -> None:

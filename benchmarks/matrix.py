@@ -3,7 +3,6 @@
 MATRIX=MODELS:OPERATIONS, two regular expressions, times only some rows.
 """
 
-import ctypes
 import os
 import re
 import time
@@ -16,7 +15,7 @@ from typing import NamedTuple
 
 from benchmarks.cases import machines, nets, outside
 from benchmarks.cases.inputs import SIZES, Case, Done, Size
-from benchmarks.common import header, megabytes, row
+from benchmarks.common import header, megabytes, row, trim
 
 KINDS = ["bernoulli", "spin", "gaussian", "categorical", "multinomial", "mixed"]
 TWO = ["bernoulli", "gaussian"]
@@ -59,7 +58,7 @@ def _best(work: Callable[[], object]) -> tuple[float, float]:
 def _measure(case: Case, first: bool) -> Timing:
     for work in [case.ours, *case.peers.values()] if first else ():
         work()  # Imports and kernels.
-    ctypes.CDLL(None).malloc_trim(0)
+    trim()
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = megabytes("VmRSS")
     (seconds, own), added = _best(case.ours), megabytes("VmHWM") - before

@@ -43,6 +43,12 @@ FITS = {
     },
     "dbm": (lambda: pz.DBM([6, 4, 3]), "fit", [ROWS], {}),
     "dbn": (lambda: pz.DBN([6, 4, 6]), "fit", [ROWS], {"labels": LABELS, "method": "up-down"}),
+    "hybrid": (
+        lambda: pz.DBN([6, 4]),
+        "fit",
+        [ROWS],
+        {"labels": LABELS, "method": "cd", "discrimination": 2},
+    ),
     "classifier": (lambda: pz.DBM([6, 4, 3]), "fine_tune", [ROWS, LABELS], {}),
     "autoencoder": (lambda: pz.DeepAutoencoder([6, 4, 2], "gaussian"), "fit", [REALS], {}),
 }

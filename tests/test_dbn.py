@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import deep_oracle
 import numpy as np
@@ -20,6 +21,8 @@ from pgmzoo.core.energy import join
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.inference import exact, stacking
 from pgmzoo.inference.gibbs import make_chains
+from pgmzoo.inference.hybrid import HybridLearner
+from pgmzoo.models.top_rbm import TopRBM
 
 ROWS = torch.tensor(all_states(3)).float()
 SHAPES = [[3, 2, 3], [3, 3, 2, 2]]
@@ -249,3 +252,17 @@ def test_lifted_rows_are_drawn_layer_by_layer():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_discrimination_follows_the_gradient_of_the_labels_conditional():
+    top, generator = TopRBM(4, 5, 3).double(), torch.Generator().manual_seed(0)
+    below, labels = torch.rand(6, 4, generator=generator).round().double(), torch.arange(6) % 3
+    classes, live = torch.eye(3).double(), top.energy(live=True)
+    scores = [live.score({"x": torch.cat([below, c.expand(6, -1)], 1)}) for c in classes]
+    objective = torch.stack(scores, 1).log_softmax(1)[range(6), labels].mean()
+    slopes = torch.autograd.grad(objective, live.parameters)
+    expected = [p.detach() + 2 * 0.1 * s for p, s in zip(live.parameters, slopes, strict=True)]
+    idle = SimpleNamespace(parameters=top.energy().parameters, learn=lambda *_: None)
+    rows = torch.cat([below, classes[labels]], 1).unsqueeze(0)
+    HybridLearner(idle, top.energy(), 3, 2).learn(rows, torch.ones(6).double() / 6, 0.1, 0)
+    torch.testing.assert_close(top.energy().parameters, expected)

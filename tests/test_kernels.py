@@ -7,9 +7,11 @@ from oracle import random_rbm
 from scipy import stats
 
 from pgmzoo.core.draws import draw
+from pgmzoo.core.energy import Energy
 from pgmzoo.core.products import product
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.units import Gaussian, Multinomial
+from pgmzoo.core.table_columns import TableColumns
+from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Mixed, Multinomial, Spin
 from pgmzoo.inference.gibbs import TorchChains
 from pgmzoo.inference.kernel_chains import CompiledChains
 from pgmzoo.kernels.bits import pack_bits, unpack_bits
@@ -100,3 +102,54 @@ def test_compiled_counts_follow_the_softmax(shift):
     assert counts.sum(1).tolist() == totals.flatten().tolist()
     expected = field.double().softmax(0) * totals.sum()
     assert stats.chisquare(counts.sum(0).double(), expected).pvalue > 1e-4
+
+
+def wide_energy(visible, hidden, size):
+    generator = torch.Generator().manual_seed(size)
+    bias, hidden_bias, weight = (
+        torch.randn(*shape, generator=generator) for shape in [[size], [70], [size, 70]]
+    )
+    biases = {"x": bias, "h1": hidden_bias}
+    return Energy({"x": visible, "h1": hidden}, biases, {("x", "h1"): weight / 25})
+
+
+WIDE = {
+    "reals": (Gaussian(), Bernoulli(), 130),
+    "real hidden units": (Spin(), Gaussian(), 65),
+    "a table": (
+        Mixed(((Bernoulli(), 60), (Gaussian(), 75), (Categorical((3, 4)), 7))),
+        Spin(),
+        142,
+    ),
+    "words": (Multinomial(30), Bernoulli(), 100),
+}
+
+
+@pytest.mark.parametrize("kept", ["x", "h1"])
+@pytest.mark.parametrize("name", WIDE)
+def test_compiled_real_units_are_weighed_and_drawn_like_the_reference(name, kept):
+    energy, generator, count = wide_energy(*WIDE[name]), make_generator(0), 4001
+    start = {layer: bias.flip(0) for layer, bias in energy.biases.items()}
+    state = {kept: energy.units[kept].sample(start[kept].expand(count, -1), generator)}
+    both = [kind(energy, state, generator, start) for kind in (CompiledChains, TorchChains)]
+    old, new = torch.rand(2, count, generator=generator)
+    torch.testing.assert_close(*(c.log_ratio(old, new) for c in both), atol=2e-3, rtol=1e-4)
+    ended = [torch.cat(list(c.sweep(2, torch.tensor([0.7])).state.values()), 1) for c in both]
+    for power in (1, 2):
+        ours, theirs = (values**power for values in ended)
+        errors = ((ours.var(0) + theirs.var(0)) / count).sqrt()
+        assert ((ours.mean(0) - theirs.mean(0)).abs() <= 4.5 * errors).all()
+
+
+@given(
+    st.lists(st.sampled_from(["bernoulli", "gaussian", "categorical"]), min_size=1), st.booleans()
+)
+def test_the_compiled_reading_of_a_table_is_the_plain_one(kinds, gaps):
+    rng = np.random.default_rng(len(kinds))
+    spans = {"bernoulli": 2, "gaussian": 1000, "categorical": 4}
+    table = np.column_stack([rng.integers(spans[kind], size=30) for kind in kinds]).astype(float)
+    table[1:][gaps & (rng.random(table[1:].shape) < 0.2)] = np.nan
+    columns = TableColumns(len(kinds), kinds=kinds).settled_by(table, True)
+    plain = columns.encode(columns.numbers(table, "data", True)).float()
+    torch.testing.assert_close(columns._read_numbers(table, True), plain, equal_nan=True)
+    assert (columns._read_numbers(table, False) is None) == np.isnan(table).any()

@@ -169,10 +169,11 @@ def _check_binary(
         if not off and is_binary(part):
             first_row += len(part)
             continue
-        if not math.isfinite(part.sum()):
+        low, high = map(float, part.aminmax())
+        if not math.isfinite(high - low):
             check_finite(part, name, labels, missing, first_row)
             part = part.nan_to_num(1)
-        low, high = map(float, part.aminmax())
+            low, high = map(float, part.aminmax())
         if off and not part.abs().amin() == 1 == max(-low, high):
             where = locate(part, part.abs() != 1, labels, first_row)
             raise ValueError(f"spins are −1 or 1, but {name} has {where}; 2 × bits − 1 are")
@@ -188,7 +189,7 @@ def _check_binary(
                 )
                 + ', or choose other units, such as visible="auto"'
             )
-        if not grey and part.frac().amax() > 0 and not rows.gt(1).any():
+        if not (grey or off) and part.frac().amax() > 0 and not rows.gt(1).any():
             raise ValueError(
                 f"{name} has grey values ({locate(part, part.frac() > 0, labels, first_row)}), to "
                 "which a binary model gives no probability; binarize them by a threshold or by "

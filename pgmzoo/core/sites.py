@@ -1,6 +1,9 @@
 """What our models put into Pyro programs: parameters, and layers of units."""
 
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 import pyro
@@ -16,6 +19,7 @@ from pgmzoo.core.units import Bernoulli, Units, log_prob
 
 MOST_ENUMERATED = 20  # Units of one site.
 
+_unlisted = ContextVar("unlisted", default=False)
 _emit: Any = effectful(lambda _name, value, **_: value, type="param")
 
 
@@ -25,7 +29,7 @@ def param(name: str, parameter: Tensor) -> Tensor:
     The store knows parameters by name, so there a second model, or a copy, would take the first
     one's or overwrite them. `SVI` finds the tensor to update through `unconstrained`.
     """
-    if not parameter.requires_grad:
+    if not parameter.requires_grad or _unlisted.get():
         return parameter
     # Optimisers ask the store for the name, to choose options by it and to save their state.
     pyro.get_param_store()._param_to_name[parameter] = name
@@ -34,8 +38,18 @@ def param(name: str, parameter: Tensor) -> Tensor:
     return _emit(name, view, name=name, constraint=constraints.real, event_dim=None)
 
 
+@contextmanager
+def unlisted_params() -> Iterator[None]:
+    """Save the cost of parameters' sites, where their owner already knows them."""
+    token = _unlisted.set(True)
+    try:
+        yield
+    finally:
+        _unlisted.reset(token)
+
+
 def module_params(prefix: str, module: torch.nn.Module, but: str | None = None) -> None:
-    for name, parameter in module.named_parameters():
+    for name, parameter in () if _unlisted.get() else module.named_parameters():
         if but is None or not name.startswith(but):
             param(f"{prefix}{name}", parameter)
 

@@ -352,6 +352,9 @@ def one_hot_groups(units: Units, size: int) -> list[tuple[int, int]]:
 
 def log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
     """log p(values | field), with the columns that are NaN summed out."""
+    same_rows = values.shape[-2:] == field.shape[-2:]
+    if units == Gaussian() and same_rows and values.is_cpu and not values.detach().sum().isnan():
+        return -(values - field).square().sum(-1) / 2 - field.shape[-1] * _HALF_LOG_TWO_PI
     (slope, cost), known = units.terms(field), ~values.isnan()
     values = values.where(known, 0)
     # Unlike a product and a sum, `einsum` does not spell out what the two sides broadcast to.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.sites import unlisted_params
 from pgmzoo.inference.guides import portions
 from pgmzoo.inference.particles import Program, wake
 
@@ -43,6 +44,7 @@ class _Sums:
 
 
 @torch.no_grad()
+@unlisted_params()
 def lower_bound(
     model: Program,
     guide: Program,

@@ -19,6 +19,7 @@ from pgmzoo.inference import exact
 from pgmzoo.inference.batches import Sample
 
 _MOST_SCORED = 5000  # Rows.
+_LEAST_SWEEPS = 4000
 
 
 @torch.no_grad()
@@ -34,8 +35,8 @@ class Monitor:
     """Scores `valid`, for about a tenth of the work of the updates since it last did.
 
     `scores` gives rows their unnormalised log-probabilities, or a bound on them. `data` are some
-    training states. With `balancing`, a model that has separate modes is left balanced if that
-    scores better.
+    training states. It `decides` if early stopping rests on it. With `balancing`, a model that has
+    separate modes is left balanced if that scores better.
     """
 
     changing = ("_generator", "_best")
@@ -47,17 +48,20 @@ class Monitor:
         scores: Callable[[Tensor], Estimate],
         data: State,
         sweeps_per_update: int,
+        decides: bool,
         balancing: bool,
         generator: Generator,
     ) -> None:
         self._generator = make_generator(draw_key(generator), generator.device)
         self._energy, self._valid = energy, valid.scored(_MOST_SCORED, self._generator)
         self._data, self._sweeps, self._balancing = data, sweeps_per_update, balancing
-        self._scores = scores
+        self._scores, self._decides = scores, decides
         self._best = -math.inf  # Of the scores before balancing.
 
     def __call__(self, updates: int) -> Estimate:
-        budget = min(max(updates * self._sweeps // 10, 4000), default_budget(self._energy) // 4)
+        budget = min(
+            max(updates * self._sweeps // 10, _LEAST_SWEEPS), default_budget(self._energy) // 4
+        )
         result, annealer = self._score(budget)
         self._best = max(self._best, result.value)
         if not self._balancing or (annealer is None and result.value == self._best):
@@ -85,6 +89,8 @@ class Monitor:
         return self._scores(self._valid.rows).less(log_z).reweighted(self._valid.weights), annealer
 
     def _anneal(self, budget: int) -> Annealer:
-        annealer = Annealer(self._energy, self._data, budget, self._generator)
+        # Each mode's own run is dear, and a short check that decides nothing does without.
+        apart = self._decides or budget > _LEAST_SWEEPS
+        annealer = Annealer(self._energy, self._data, budget, self._generator, apart)
         annealer.run(None, None, TOLERANCE)
         return annealer

@@ -43,10 +43,18 @@ def default_budget(energy: Energy) -> int:
 
 
 class Annealer:
-    """The runs that make up an estimate of log Z, and the sweeps left to improve them."""
+    """The runs that make up an estimate of log Z, and the sweeps left to improve them.
+
+    Unless modes may be set `apart`, there is only the common run.
+    """
 
     def __init__(
-        self, energy: Energy, anchors: State | None, budget: int, generator: Generator
+        self,
+        energy: Energy,
+        anchors: State | None,
+        budget: int,
+        generator: Generator,
+        apart: bool = True,
     ) -> None:
         self._energy, self._budget, self._generator = energy, budget, generator
         self._most_chains = int(np.clip(_MOST_STATE // energy.size(energy.units), 16, _MOST_CHAINS))
@@ -56,7 +64,7 @@ class Annealer:
         self._spent = scouts * sweeps
         modes = range(self.atlas.modes)
         self._everywhere = frozenset([WILD, *modes])
-        alone = [frozenset([mode]) for mode in modes] if len(modes) > 1 else []
+        alone = [frozenset([mode]) for mode in modes] if apart and len(modes) > 1 else []
         self._own: dict[Region, RegionRun] = {}
         self._own = {region: self._trial(region, 1, budget / 12 / len(alone)) for region in alone}
         self._common = self._trial(self._everywhere, 4, budget / 16)

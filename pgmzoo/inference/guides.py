@@ -9,6 +9,7 @@ from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
+from pgmzoo.core.sites import unlisted_params
 from pgmzoo.inference.particles import Program, sample_sites, trace_particles
 
 _AT_A_TIME = 2**21  # Particles × rows × units.
@@ -29,6 +30,7 @@ def portions(rows: Tensor, particles: int, units: int) -> Iterator[tuple[Tensor,
 
 
 @torch.no_grad()
+@unlisted_params()
 def propagate(guide: Program, sites: list[str], rows: Tensor) -> list[Tensor]:
     """Each site's means, with each layer given the means of the one below."""
     with _AtMeans():
@@ -37,6 +39,7 @@ def propagate(guide: Program, sites: list[str], rows: Tensor) -> list[Tensor]:
 
 
 @torch.no_grad()
+@unlisted_params()
 def draw(guide: Program, sites: list[str], rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`count` draws of the sites side by side, and the sum of their conditional means."""
     found = sample_sites(trace_particles(guide, count, rows))

@@ -13,18 +13,24 @@ from pgmzoo.kernels.philox import fill_random
 
 @inner
 def add_noise(row: Array, key: int, stream: int, time: int) -> None:
-    """Box and Muller's √(−2 log u) sin t, with 32 random bits for each of u and t."""
-    units = len(row)
-    pairs = np.empty((2, units // 2), np.uint64)
-    halves = pairs.view(np.uint16)
+    """Box and Muller's √(−2 log u) times sin 2t and cos 2t, with 32 bits for each of u and t."""
+    half = (len(row) // WIDTH + 1) // 2 * WIDTH
+    pairs = np.empty((2, half // 2), np.uint64)
+    noise = pairs.view(np.uint16)
     fill_random(pairs, key, as_int(0), stream, time)
-    for unit in range(0, units, WIDTH):
-        u = (load(halves, unit) + (load(halves, units + unit) + 0.5) * 2.0**-16) * 2.0**-16
-        turn = load(halves, 2 * units + unit) + (load(halves, 3 * units + unit) + 0.5) * 2.0**-16
+    for unit in range(0, half, WIDTH):
+        u = (load(noise, unit) + (load(noise, half + unit) + 0.5) * 2.0**-16) * 2.0**-16
+        turn = load(noise, 2 * half + unit) + (load(noise, 3 * half + unit) + 0.5) * 2.0**-16
         t = (turn * 2.0**-16 - 0.5) * np.pi
-        s = t * t
-        sine = t * (1 - s / 6 * (1 - s / 20 * (1 - s / 42 * (1 - s / 72 * (1 - s / 110)))))
-        store(row, unit, load(row, unit) + square_root(2 * magnitude(logarithm(u))) * sine)
+        s, radius = t * t, square_root(2 * magnitude(logarithm(u)))
+        sine = cosine = s * 0 + 1
+        for n in range(12, 0, -2):  # Their series, from the inside out.
+            sine = 1 - s * (1 / (n * (n + 1))) * sine
+            cosine = 1 - s * (1 / (n * (n - 1))) * cosine
+        sine = t * sine
+        store(row, unit, load(row, unit) + radius * 2 * sine * cosine)
+        if half + unit < len(row):
+            store(row, half + unit, load(row, half + unit) + radius * (1 - 2 * sine * sine))
 
 
 @parallel

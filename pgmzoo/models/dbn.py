@@ -128,6 +128,7 @@ class DBN(FineTunable, DirectedModel):
         chains: int | None = None,
         learning_rate: float | None = None,
         tuning_rate: float | None = None,
+        discrimination: float = 0.0,
         schedule: str | Schedule = "hold",
         weight_decay: float | None = None,
         early_stopping: bool = True,
@@ -151,14 +152,20 @@ class DBN(FineTunable, DirectedModel):
             particles: The guide's draws for each row: 5, or 1 for "up-down".
             learning_rate: The RBMs' largest step.
             tuning_rate: Adam's largest step for the directed layers and the guide: 0.002.
+            discrimination: The weight of log p(label | the layer below) beside the top RBM's own
+                likelihood. About 5 makes label units classify far better.
         """
         options = Options.among(locals())
-        chosen = dbn_fitting.Method(method, k, chains, particles, start, tuning_rate)
+        chosen = dbn_fitting.Method(
+            method, k, chains, particles, start, tuning_rate, discrimination
+        )
         check_aligned(data, labels, "labels")
         check_aligned(data, weights, "weights")
         data, classes = on_disk(data), self._labels
         if labels is not None and classes is None:
             classes = Classes.of(labels, "labels")
+        if discrimination and classes is None:
+            raise ValueError("discrimination needs labels")
         beside = None
         if classes is not None:
             count = data.shape[0] if hasattr(data, "shape") else len(data)

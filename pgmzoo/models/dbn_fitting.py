@@ -20,6 +20,7 @@ from pgmzoo.core.checks import check_choice, check_count, check_number
 from pgmzoo.core.energy import Energy
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator, seeded
+from pgmzoo.core.sites import unlisted_params
 from pgmzoo.evaluation.monitor import Monitor
 from pgmzoo.inference import objectives, stacking
 from pgmzoo.inference.adam import AdamLearner
@@ -53,6 +54,7 @@ class Method:
     particles: int | None
     start: str
     tuning_rate: float | None
+    discrimination: float
 
     def __post_init__(self) -> None:
         check_choice("method", self.name, [*_OBJECTIVES, *energy_fitting.METHODS])
@@ -63,6 +65,8 @@ class Method:
             check_count("particles", self.particles, 1 if self.name == "up-down" else 2, 10_000)
         if self.tuning_rate is not None:
             check_number("tuning_rate", self.tuning_rate)
+        if check_number("discrimination", self.discrimination, zero=True) and self.tunes:
+            raise ValueError('discrimination is for the top RBM\'s training; use method="pcd"')
         self.for_rbm("")
 
     @property
@@ -170,6 +174,8 @@ def _train_top(
     level = len(dbn.weights)
     held = valid and _seen_at(dbn, level, valid, labelled=True)
     chosen = method.for_rbm(f"h{level + 1}")
+    if method.discrimination:
+        chosen = replace(chosen, labels=(dbn.top.n_labels, method.discrimination))
     dbn.top._learn(_for_top(dbn, data), held, chosen, options, generator, dbn.history)
 
 
@@ -229,10 +235,13 @@ def _fine_tune(
         seed = draw_key(generator)
         scored = (valid or data).scored(_MOST_SCORED, make_generator(seed, generator.device))
         scores = partial(_bound, dbn, seed)
-        score = Monitor(target.energy, scored, scores, drawn, 2 * sweeps, stopping, generator)
+        score = Monitor(
+            target.energy, scored, scores, drawn, 2 * sweeps, stopping, stopping, generator
+        )
         settings |= {"method": method.name, "particles": objective.num_particles}
         try:
-            train(both, batches, score, replace(plan, defend=True), dbn.history, settings)
+            with unlisted_params():
+                train(both, batches, score, replace(plan, defend=True), dbn.history, settings)
         finally:
             top._set_anchors(energy_fitting.find_anchors(target, _for_top(dbn, data), generator))
 

@@ -22,6 +22,7 @@ from pgmzoo.inference.compiled_learning import fastest
 from pgmzoo.inference.completion import Completing
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.history import History
+from pgmzoo.inference.hybrid import HybridLearner
 from pgmzoo.inference.tempering import ParallelTempering
 from pgmzoo.inference.training import Learner, train
 from pgmzoo.models import defaults
@@ -47,6 +48,7 @@ class Method:
     downward: float = 1.0  # See `ContrastiveDivergence`. Unless it is 1, there is no likelihood.
     caution: float = 1.0  # A factor on the default rate.
     checked: bool = True  # Whether the likelihood is of any interest.
+    labels: tuple[int, float] | None = None  # The classes and the weight of a `HybridLearner`.
 
     def __post_init__(self) -> None:
         for name in ["k", "chains"]:
@@ -148,13 +150,17 @@ def fit_energy(
             AdaptiveLearner(learner, target.scales),
             replace(plan, block=min(plan.block, 4)),
         )
+    if method.labels:
+        chosen = HybridLearner(chosen, energy, *method.labels)
     if projects:
         chosen, plan = projection.ExactProjection(energy), replace(plan, block=1, check_gap=5)
     if data.incomplete:
         chosen = Completing(chosen, energy, batches, data.rows, method.downward, generator)
         plan = replace(plan, block=min(plan.block, 16))
     balancing = stopping and energy.discrete and method.name in ("cd", "pcd", "pt")
-    score = Monitor(energy, valid or data, target.scores, drawn, sweeps, balancing, generator)
+    score = Monitor(
+        energy, valid or data, target.scores, drawn, sweeps, stopping, balancing, generator
+    )
     train(chosen, batches, score if checked else None, plan, history, settings)
 
 

@@ -13,6 +13,7 @@ from torch import Generator
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.randomness import draw_key, make_generator, seeded
+from pgmzoo.core.sites import unlisted_params
 from pgmzoo.inference import directed_exact, directed_learning, objectives
 from pgmzoo.inference.adam import AdamLearner, RowLoss
 from pgmzoo.inference.batches import Batches, Sample
@@ -82,8 +83,9 @@ def fit_sbn(
             batches,
             [owner, *lent],
         )
-        score = _scorer(sbn, valid or data, batches.size * particles, generator)
-        train(learner, batches, score, plan, sbn.history, settings)
+        score = _scorer(sbn, valid or data, batches.size * particles, stopping, generator)
+        with unlisted_params():
+            train(learner, batches, score, plan, sbn.history, settings)
 
 
 def _loss(
@@ -113,13 +115,15 @@ def _loss(
 
 
 def _scorer(
-    sbn: SBN, valid: Sample, per_update: int, generator: Generator
+    sbn: SBN, valid: Sample, per_update: int, decides: bool, generator: Generator
 ) -> Callable[[int], Estimate]:
     """The exact likelihood of `valid`, or a bound with the same particles at every check."""
     seed = draw_key(generator)
-    valid = valid.scored(_MOST_SCORED, make_generator(seed, generator.device))
+    valid = valid.scored(
+        _MOST_SCORED if decides else _MOST_SCORED // 4, make_generator(seed, generator.device)
+    )
     exact = directed_exact.work(sbn.net()) <= directed_exact.CHEAP // 4
-    particles = max(20, min(200, 50 * per_update // len(valid.rows)))
+    particles = max(20, min(200, (50 if decides else 10) * per_update // len(valid.rows)))
 
     def score(_: int) -> Estimate:
         rows, programs = sbn._stretched(valid.rows), (sbn.layers_down, sbn.layers_up)
