@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EXPERIMENTS := $(filter-out experiment,$(basename $(notdir $(wildcard inference/*.py))))
 
-.PHONY: demo test lint tutorials experiments bench
+.PHONY: demo test lint tutorials experiments wheel bench
 
 demo: .venv/.installed
 	$(BIN)/pgmzoo demo
@@ -25,6 +25,13 @@ experiments: .venv/.installed
 	set -e; for name in $(EXPERIMENTS); do \
 		echo $$name; $(BIN)/python inference/$$name.py --out build/experiments/$$name.png; \
 	done
+
+wheel: .venv/.dev
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/python -m build --outdir "$$away" > /dev/null; \
+	$(PYTHON) -m venv "$$away/venv"; \
+	"$$away/venv/bin/pip" install --quiet --constraint constraints.txt "$$away"/*.whl; \
+	cd "$$away"; venv/bin/pgmzoo demo; venv/bin/pgmzoo sample sbn-mnist --out drawn.npy
 
 # The two variables hold NumPy, and so the peers, below their best.
 bench: .venv/.bench

@@ -63,7 +63,7 @@ def _measure(case: Case, first: bool) -> Timing:
     before = megabytes("VmRSS")
     (seconds, own), added = _best(case.ours), megabytes("VmHWM") - before
     peers = {name: _best(work)[1] for name, work in case.peers.items()}
-    if seconds < _ENOUGH:  # Once more, in case a slow spell of the machine met the first turn.
+    if seconds < 4 * _ENOUGH:  # Once more, in case a slow spell of the machine met the first turn.
         seconds, own = min((seconds, own), _best(case.ours))
     peer = min(peers, key=peers.__getitem__)
     return Timing(seconds, peers[peer] / own, peer, added, peers[peer] / own >= case.goal)

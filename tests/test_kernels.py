@@ -8,10 +8,11 @@ from scipy import stats
 
 from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import Energy
+from pgmzoo.core.layouts import Mixed
 from pgmzoo.core.products import product
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.table_columns import TableColumns
-from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Mixed, Multinomial, Spin
+from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin
 from pgmzoo.inference.gibbs import TorchChains
 from pgmzoo.inference.kernel_chains import CompiledChains
 from pgmzoo.kernels.bits import pack_bits, unpack_bits

@@ -13,9 +13,10 @@ from torch.nn.functional import cross_entropy, mse_loss
 
 import pgmzoo as pz
 from benchmarks.cases import plain
-from benchmarks.cases.inputs import BATCH, DENSE, Case, Size, data, new, per, trained
+from benchmarks.cases.inputs import BATCH, DENSE, Case, Size, data, new, per, trained, with_gaps
 from benchmarks.cases.machines import FEW, LOG_Z
 from benchmarks.cases.stock import StockNet
+from pgmzoo.inference import completion
 
 PARTICLES = {"num_particles": 5, "vectorize_particles": True, "max_plate_nesting": 1}
 
@@ -45,6 +46,12 @@ def directed(family: str, kind: str, size: Size) -> Iterator[Case]:
     yield Case(
         "transform", partial(model.transform, rows), {"torch": partial(stock.means, rows)}, DENSE
     )
+    gaps, net = with_gaps(rows[: size.rows // 100]), model.net()
+    chains = completion.count_chains(len(gaps), sum(model.sizes) + net.connections // 25, None)
+    sweep = partial(
+        plain.posterior_sweep, net.weights[0], net.biases[0], gaps.repeat(chains, 1), kind
+    )
+    yield Case("impute", per(completion.SWEEPS, model.impute, gaps), {"torch": sweep})
     known = {"log_partition": LOG_Z} if family == "DBN" else {}
     score = per(len(few), model.log_likelihood, few, "importance", particles=100, **known)
     yield Case(

@@ -3,8 +3,10 @@
 import contextlib
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -26,7 +28,7 @@ from benchmarks.cases.inputs import (
     with_gaps,
 )
 from benchmarks.common import data_path
-from pgmzoo.cli.main import main
+from pgmzoo.cli.arguments import parse
 from pgmzoo.io.writing import write_data
 
 _FOLDER = tempfile.TemporaryDirectory()
@@ -74,7 +76,7 @@ def estimators(family: str, kind: str, size: Size) -> Iterator[Case]:
     build = partial(
         getattr(pz.sklearn, f"{family}Transformer"), size.hidden if family == "RBM" else shape
     )
-    estimator = build(random_state=0, **options)
+    estimator = build(random_state=0, **options).fit(rows[:1000])
     own = {"Python": lambda: new(family, kind, size).fit(rows, seed=0, **options)}
     yield Case("fit", partial(estimator.fit, rows), own, THIN)
     own = {"Python": partial(estimator.model_.transform, rows)}
@@ -99,10 +101,16 @@ def estimators(family: str, kind: str, size: Size) -> Iterator[Case]:
     yield Case("likelihood", partial(density.score_samples, few), own, THIN)
 
 
-def _run(command: str) -> None:
-    with contextlib.chdir(FOLDER), contextlib.redirect_stdout(io.StringIO()):
-        if main(command.split()):
-            raise RuntimeError(f"pgmzoo {command} failed")
+def _command(line: str) -> Callable[[], None]:
+    """Parsed already, which is a part of starting up."""
+    options = parse(line.split())
+    work = getattr(import_module(f"pgmzoo.cli.{options.run[0]}"), options.run[1])
+
+    def run() -> None:
+        with contextlib.chdir(FOLDER), contextlib.redirect_stdout(io.StringIO()):
+            work(copy(options))
+
+    return run
 
 
 def commands(family: str, size: Size) -> Iterator[Case]:
@@ -136,4 +144,4 @@ def commands(family: str, size: Size) -> Iterator[Case]:
         f"transform model few.csv {flags}.csv": lambda: write(load().transform(read("few.csv"))),
     }
     for command, same in pairs.items():
-        yield Case(command.split()[0], partial(_run, command), {"Python": same}, THIN)
+        yield Case(command.split()[0], _command(command), {"Python": same}, THIN)

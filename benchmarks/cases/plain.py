@@ -109,6 +109,17 @@ def site_sweeps(weight: Tensor, bias: Tensor, state: Tensor, steps: int, kind: s
     return state
 
 
+def posterior_sweep(weight: Tensor, bias: Tensor, x: Tensor, kind: str) -> None:
+    """Of the first hidden layer of a directed net, one unit at a time."""
+    hidden, field, known = torch.zeros(len(x), len(weight)), bias.expand_as(x), ~x.isnan()
+    x, cost = x.nan_to_num(), softplus if kind == "bernoulli" else lambda f: f * f / 2
+    for unit, row in enumerate(weight):
+        off = field - hidden[:, unit, None] * row
+        gain = (known * (x * row - cost(off + row) + cost(off))).sum(1)
+        hidden[:, unit] = draw("bernoulli", gain)
+        field = off + hidden[:, unit, None] * row
+
+
 def fit_sites(rows: Tensor, updates: int, kind: str) -> None:
     weight, bias = torch.zeros(rows.shape[1], rows.shape[1]), torch.zeros(rows.shape[1])
     chains = rows[:BATCH].clone()

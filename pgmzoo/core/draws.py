@@ -3,19 +3,11 @@
 import torch
 from torch import Generator, Tensor
 
+from pgmzoo.core.layouts import Mixed, one_hot_groups, spans
 from pgmzoo.core.pinned import Pinned
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import (
-    Bernoulli,
-    Gaussian,
-    Mixed,
-    Multinomial,
-    Spin,
-    Units,
-    one_hot_groups,
-    spans,
-)
+from pgmzoo.core.units import Bernoulli, Gaussian, Multinomial, Spin, Units
 
 _WORTH_COMPILING = 5000  # Units in all rows.
 

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.graphs import Edges, Graph, Matrix, times
+from pgmzoo.core.layouts import beside, is_discrete, side_by_side, sized_like
 from pgmzoo.core.pinned import Pinned, has_gaps, unpinned
 from pgmzoo.core.products import product
-from pgmzoo.core.units import Multinomial, Units, beside, is_discrete, side_by_side, sized_like
+from pgmzoo.core.units import Multinomial, Units
 
 State = dict[str, Tensor]  # For some layers, a tensor of shape (..., units).
 Pair = tuple[str, str]

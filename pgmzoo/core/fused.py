@@ -10,8 +10,9 @@ from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
 from pgmzoo.core.products import sparse_bits
+from pgmzoo.core.units import toss
 
-_WORTH_COMPILING = 20_000  # Units in all rows.
+_WORTH_COMPILING = 10_000  # Units in all rows.
 _ROUNDED_AWAY = 2.0**-30  # A row with this share of the largest weight cannot change a float32.
 
 
@@ -43,7 +44,7 @@ def draw_bits(logits: Tensor) -> Tensor:
     """Bits with these logits, from torch's global generator as Pyro expects."""
     logits = logits.detach()
     if not _compiled(logits.numel(), logits):
-        return torch.bernoulli(logits.sigmoid())
+        return toss(logits.sigmoid(), None)
     from pgmzoo.kernels.bernoulli import draw_rows
 
     return torch.from_numpy(draw_rows(logits.numpy(), int(torch.randint(2**63 - 1, ()))))

@@ -7,7 +7,8 @@ from functools import cached_property
 import torch
 from torch import Generator, Tensor
 
-from pgmzoo.core.units import Mixed, Spin, Units, is_discrete, log_prob, one_hot_groups, real_span
+from pgmzoo.core.layouts import Mixed, is_discrete, one_hot_groups, real_span
+from pgmzoo.core.units import Spin, Units, log_prob
 
 
 def has_gaps(rows: Tensor) -> bool:

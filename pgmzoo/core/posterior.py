@@ -12,7 +12,8 @@ from torch import Generator, Tensor
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.display import Display, Displayed, counted
 from pgmzoo.core.energy import State, count_rows
-from pgmzoo.core.units import Units, is_discrete
+from pgmzoo.core.layouts import is_discrete
+from pgmzoo.core.units import Units
 
 _USUAL_BYTES, _MOST_BYTES = 2**28, 2**32
 _SHOWN_ROWS, _SHOWN_UNITS = 4, 10

@@ -7,6 +7,8 @@ Gaussian units have variance 1, so a standardised column z enters a model as z /
 No normalizer depends on σ, so samplers and AIS never meet it.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -29,6 +31,11 @@ class Scales(nn.Module):
     def logs(self) -> Tensor:
         """log σ, which is 0 at first."""
         return (_FLOOR**2 + (1 - _FLOOR**2) * (2 * self.raw).exp()).log() / 2
+
+    @property
+    def slopes(self) -> Tensor:
+        """∂ log σ / ∂ raw."""
+        return (2 * self.raw.detach() + math.log(_FLOOR**-2 - 1)).sigmoid()
 
     def stretch(self, rows: Tensor, power: int = 1) -> Tensor:
         """z / σ; a `power` of −1 undoes it. Gradients reach σ."""

@@ -15,7 +15,6 @@ from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import Data, as_tensor
 
 _AT_A_TIME = 2**20  # Entries. A smaller map is simply read.
-_MOST_LEVELS = 10_000
 
 
 @dataclass(frozen=True)
@@ -106,13 +105,15 @@ def blank_like(rows: Tensor, like: Tensor) -> Tensor:
 
 def representative(data: Any, kinds: list[str]) -> Any:
     """Few rows of a memory map that settle its columns: a spread, and each level's first."""
+    from pgmzoo.core.levels import MOST_LEVELS  # It brings in pandas.
+
     chosen = set(range(0, len(data), max(1, len(data) // 5000)))
     seen: dict[int, Any] = {p: [] for p, kind in enumerate(kinds) if kind != "bernoulli"}
     for at in _parts(data):
         part = np.array(data[at]).T
         for place in list(seen):
             new = np.flatnonzero(~np.isin(part[place], seen[place]) & ~np.isnan(part[place]))
-            most = _MOST_LEVELS if kinds[place] == "categorical" else 20
+            most = MOST_LEVELS if kinds[place] == "categorical" else 20
             values, firsts = (
                 found[: most + 1] for found in np.unique(part[place, new], return_index=True)
             )

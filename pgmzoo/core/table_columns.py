@@ -16,12 +16,12 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.columns import Columns, Name, check_finite, locate
+from pgmzoo.core.layouts import side_by_side
+from pgmzoo.core.levels import kind_of, levels_of, places_among
 from pgmzoo.core.rows import Data, as_tensor, is_frame, read_weights
-from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Units, side_by_side
+from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Units
 
 KINDS = ["bernoulli", "gaussian", "categorical", "auto"]
-_MOST_LEVELS = 10_000
-_FEW = 10  # "auto" takes up to this many distinct whole numbers for categories.
 _FARTHEST = 1e12  # Standard deviations; the square of much more would overflow.
 
 
@@ -76,8 +76,8 @@ class TableColumns(Columns):
         table = columns._table(data, "data")
         if not self._known:
             own = [(label, table.iloc[:, place]) for place, label in enumerate(columns.labels)]
-            kinds = [_kind_of(kind, *pair) for kind, pair in zip(self.kinds, own, strict=True)]
-            levels = [_levels_of(*own[p]) for p, kind in enumerate(kinds) if kind == "categorical"]
+            kinds = [kind_of(kind, *pair) for kind, pair in zip(self.kinds, own, strict=True)]
+            levels = [levels_of(*own[p]) for p, kind in enumerate(kinds) if kind == "categorical"]
             columns = replace(columns, kinds=kinds, levels=levels)
         reals = columns.numbers(data, "data", missing=True)[:, columns._places("gaussian")].cpu()
         shares = read_weights(weights, len(reals)).cpu().unsqueeze(1) * ~reals.isnan()
@@ -111,7 +111,7 @@ class TableColumns(Columns):
             table = self._table(data, name).copy(deep=False)
             for place, levels in self._categories:
                 table.isetitem(
-                    place, _codes(table.iloc[:, place], levels, name, self.labels[place])
+                    place, places_among(table.iloc[:, place], levels, name, self.labels[place])
                 )
             values = as_tensor(table.set_axis(self.labels, axis=1), name, precise=True)
         check_finite(values, name, self.names, missing)
@@ -205,7 +205,9 @@ class TableColumns(Columns):
             return None
         from pgmzoo.kernels.encoding import encode_rows
 
-        table = np.require(plain, np.float32 if plain.dtype == np.float32 else np.float64, "CW")
+        table = np.require(
+            plain, np.float32 if plain.dtype == np.float32 else np.float64, ["C", "W"]
+        )
         units = np.empty((len(table), self.width), np.float32)
         return torch.from_numpy(units) if encode_rows(table, *self._plan, missing, units) else None
 
@@ -264,54 +266,3 @@ def _single(data: Data) -> bool:
     }
     wide = any(wider in kind for kind in kinds for wider in ("64", "int32", "Int32", "object"))
     return any("float32" in kind for kind in kinds) and not wide
-
-
-def _kind_of(kind: str, label: Name, column: Any) -> str:
-    known = column.dropna().infer_objects()
-    if known.empty:
-        raise ValueError(f"column {label!r} is missing throughout, so nothing can be learned of it")
-    if kind != "auto":
-        return kind
-    distinct = known.nunique()
-    if not pd.api.types.is_numeric_dtype(known):
-        if distinct > max(2 * _FEW, len(known) / 2):
-            raise ValueError(
-                f"column {label!r} is not numbers, and differs in most rows, as names do; "
-                "drop it, convert it, or list the columns' kinds as `visible`"
-            )
-        return "categorical"
-    values = known.astype(float)
-    if values.isin([0, 1]).all():
-        return "bernoulli"
-    few = distinct <= min(_FEW, len(known) / 4) and (values % 1 == 0).all()
-    return "categorical" if few else "gaussian"
-
-
-def _levels_of(label: Name, column: Any) -> list[Any]:
-    """A pandas categorical keeps all its categories, in its own order."""
-    declared = column.dtype == "category"
-    found = (column.cat.categories if declared else column.dropna().unique()).tolist()
-    levels = [level.item() if isinstance(level, np.generic) else level for level in found]
-    if odd := [
-        v for v in levels if not isinstance(v, str | int | float) or v in (math.inf, -math.inf)
-    ]:
-        raise ValueError(
-            f"column {label!r} has {odd[0]!r}; a category is a string or a finite number"
-        )
-    if len(levels) > _MOST_LEVELS:
-        raise ValueError(f"column {label!r} has {len(levels):,} levels, past the limit of 10,000")
-    return levels if declared else sorted(levels, key=lambda level: (isinstance(level, str), level))
-
-
-def _codes(column: Any, levels: Sequence[Any], name: str, label: Name) -> Any:
-    if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
-        raise ValueError(f"{name} has several values in one cell of column {label!r}")
-    codes, distinct = column.factorize()
-    places = {level: place for place, level in enumerate(levels)}
-    if unseen := [value for value in distinct.tolist() if value not in places]:
-        known = ", ".join(map(repr, levels[:12])) + ", …" * (len(levels) > 12)
-        raise ValueError(
-            f"{name} has the unseen category {unseen[0]!r} in column {label!r}; the model knows "
-            f"{known}. A pandas categorical in the first fit can declare more"
-        )
-    return np.array([*(places[value] for value in distinct.tolist()), np.nan])[codes]

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.layouts import sized_like
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.core.units import Bernoulli, Units, log_prob, sized_like
+from pgmzoo.core.units import Bernoulli, Units, log_prob
 from pgmzoo.models.directed import DirectedModel
 from pgmzoo.models.undirected import EnergyModel
 

@@ -90,7 +90,7 @@ class Monitor:
 
     def _anneal(self, budget: int) -> Annealer:
         # Each mode's own run is dear, and a short check that decides nothing does without.
-        apart = self._decides or budget > _LEAST_SWEEPS
+        apart = self._decides or budget > 10 * _LEAST_SWEEPS
         annealer = Annealer(self._energy, self._data, budget, self._generator, apart)
         annealer.run(None, None, TOLERANCE)
         return annealer

@@ -78,5 +78,4 @@ class AdaptiveLearner:
         x, bias = data.state["x"], self._energy.biases["x"]
         field = bias + self._plain.downward * (self._energy.field("x", data.state) - bias)
         slope = (data.weights @ (x * (x - field)) - 1)[self._scales.span]
-        with torch.enable_grad():
-            return list(torch.autograd.grad(self._scales.logs, self._scales.raw, slope))
+        return [slope * self._scales.slopes]

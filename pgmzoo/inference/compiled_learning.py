@@ -6,8 +6,9 @@ import numpy as np
 from torch import Tensor
 
 from pgmzoo.core import team
+from pgmzoo.core.layouts import one_hot_groups
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import Bernoulli, Spin, one_hot_groups
+from pgmzoo.core.units import Bernoulli, Spin
 from pgmzoo.inference.contrastive import (
     ContrastiveDivergence,
     ContrastiveLearner,
@@ -30,10 +31,10 @@ class CompiledLearner:
         self.parameters = reference.parameters
         self._key, self._clock = draw_key(self._phases.generator) ^ team.rank(), 0
         self._spins = reference.energy.units["x"] == Spin()
-        visible, hidden = (centre.numpy() for centre in reference.centres.values())
+        visible, other = (centre.numpy() for centre in reference.centres.values())
         self._centres = [
             np.pad(centre, (0, 64 * words_for(len(centre)) - len(centre)))
-            for centre in ((visible + 1) / 2 if self._spins else visible, hidden)
+            for centre in ((visible + 1) / 2 if self._spins else visible, other)
         ]
         self._chains = None
         if isinstance(self._phases, PersistentChains):

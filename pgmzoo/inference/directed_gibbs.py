@@ -7,10 +7,11 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import pad
 
+from pgmzoo.core.layouts import one_hot_groups, real_span
 from pgmzoo.core.pinned import Pinned
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.core.units import Bernoulli, Multinomial, Spin, Units, one_hot_groups, real_span
+from pgmzoo.core.units import Bernoulli, Multinomial, Spin, Units
 from pgmzoo.inference.row_chains import SOFTENING
 
 _LONGEST_CALL = 5_000_000_000  # Multiplications; between calls Python can notice Ctrl-C.

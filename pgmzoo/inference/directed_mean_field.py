@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from pgmzoo.core.layouts import spans
 from pgmzoo.core.rows import chunks
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.core.units import Bernoulli, Gaussian, Spin, spans
+from pgmzoo.core.units import Bernoulli, Gaussian, Spin
 
 _STEPS = 150
 

@@ -13,8 +13,9 @@ from torch import Generator, Tensor
 from torch.nn.functional import pad
 
 from pgmzoo.core.energy import Energy, State, only
+from pgmzoo.core.layouts import Mixed
 from pgmzoo.core.randomness import uniform
-from pgmzoo.core.units import Bernoulli, Mixed
+from pgmzoo.core.units import Bernoulli
 from pgmzoo.inference import gaussian, thin
 from pgmzoo.inference.gibbs import draw_independent
 

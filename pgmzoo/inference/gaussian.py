@@ -10,8 +10,9 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State
+from pgmzoo.core.layouts import real_span
 from pgmzoo.core.pinned import unpinned
-from pgmzoo.core.units import Gaussian, real_span
+from pgmzoo.core.units import Gaussian
 
 
 def fits(energy: Energy) -> bool:

@@ -9,11 +9,12 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State, join
+from pgmzoo.core.layouts import is_discrete, one_hot_groups, spans
 from pgmzoo.core.pairwise import as_bits, low_value, without_spins
 from pgmzoo.core.pinned import unpinned
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import Multinomial, Units, is_discrete, one_hot_groups, spans
+from pgmzoo.core.units import Multinomial, Units
 from pgmzoo.inference import site_layout
 from pgmzoo.inference.gibbs import Chains, sweep
 
@@ -177,7 +178,7 @@ def _make_reals(
         present[:, at] = values[:, at].numpy()
     if known is not None:
         drawn[:, at], held[:, at] = known[:, at].isnan().numpy(), known[:, at].nan_to_num().numpy()
-    totals = np.broadcast_to(kind.totals, (count, 1)) if isinstance(kind, Multinomial) else []
+    totals: Any = np.broadcast_to(kind.totals, (count, 1)) if isinstance(kind, Multinomial) else []
     return Reals(
         at.start, at.stop, present, drawn, held, others, np.array(totals, np.int64).ravel()
     )

@@ -49,7 +49,7 @@ def inner_parallel(function: Function) -> Function:
 
 def serial(function: Function) -> Function:
     """Compile a kernel that runs on the calling thread."""
-    return _cached(function, no_cfunc_wrapper=True)
+    return _cached(function)
 
 
 def parallel(function: Function) -> Function:
@@ -72,10 +72,11 @@ def parallel(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
+    options |= _OPTIONS | {"no_cfunc_wrapper": True}
     try:
-        return numba.njit(function, cache=True, **options, **_OPTIONS)
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:  # Neither the installation nor the user's cache folder can be written.
-        return numba.njit(function, **options, **_OPTIONS)
+        return numba.njit(function, **options)
 
 
 def use_threads() -> int:

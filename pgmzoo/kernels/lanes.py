@@ -126,6 +126,11 @@ def _exponent(builder: Any, lanes: Any) -> Any:
     return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _FLOATS)
 
 
+def _with_sign(builder: Any, lanes: Any, zeros: Any) -> Any:
+    flipped = builder.xor(builder.bitcast(lanes, _INTEGERS), builder.bitcast(zeros, _INTEGERS))
+    return builder.bitcast(flipped, _FLOATS)
+
+
 def _positive_bits(builder: Any, lanes: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered(">", lanes, _FLOATS(None)), ir.IntType(WIDTH))
 
@@ -144,6 +149,8 @@ nearest_whole = _unary(_call("rint"))
 power_of_two = _unary(_power_of_two)  # Of whole numbers from −126 to 127.
 exponent = _unary(_exponent)  # Of positive numbers: log₂, rounded down.
 positive_bits = _unary(_positive_bits, types.int64)  # One bit per lane.
+# Negates if its second argument is −0.0. A running sum waits less for this than for a multiply-add.
+with_sign = _binary(_with_sign)
 larger = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
 
 # These two take a 64-bit word.

@@ -136,5 +136,5 @@ def _run_groups(summed: Any, own: Any, kept: Any, given: Any, run: Any, groups: 
 
 def run_real_sweeps(summed: Side, own: Reals, kept: Side, given: Reals, run: Run) -> None:
     """`run_sweeps`, with `own` among the summed units and `given` among the kept ones."""
-    parts = map(tuple, (summed, own, kept, given, run))
-    _run_groups(*parts, count_groups(len(kept.bits)))
+    groups = count_groups(len(kept.bits))
+    _run_groups(tuple(summed), tuple(own), tuple(kept), tuple(given), tuple(run), groups)

@@ -9,10 +9,10 @@ from numba import prange
 
 from pgmzoo.kernels.bits import words_for
 from pgmzoo.kernels.compiler import Array, aligned, as_int, inner, parallel
-from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store
+from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store, with_sign
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
-_SIGNS = np.array([-1, 1], np.float32)
+_SIGNS = np.array([-0.0, 0.0], np.float32)
 _ZEROS = np.zeros(WIDTH, np.float32)
 _NONE = np.zeros(0, np.float32)
 _SUMS = 256  # That share one pass over a tile.
@@ -43,7 +43,7 @@ def add_rows(totals: Array, tiles: Array, chosen: Array, on: Array, first: int, 
                         bit = lowest_bit(left)
                         left &= left - 1
                         row = load(tiles, (tile * height + word * WIDTH + bit) * WIDTH)
-                        total = total + _SIGNS[(signs >> bit) & 1] * row
+                        total = total + with_sign(row, _SIGNS[(signs >> bit) & 1])
                 store(totals, place, total)
 
 

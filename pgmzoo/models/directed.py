@@ -11,11 +11,12 @@ from torch import Generator, Tensor
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import State
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.layouts import sized_like
 from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.randomness import seeded
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sigmoid_net import SigmoidNet
-from pgmzoo.core.units import Bernoulli, sized_like
+from pgmzoo.core.units import Bernoulli
 from pgmzoo.evaluation import importance, posterior_ais
 from pgmzoo.inference import completion, directed_exact, guides, row_chains
 from pgmzoo.inference.directed_gibbs import PosteriorChains, chains_near
@@ -144,7 +145,9 @@ class DirectedModel(DirectedPrograms):
             return directed_exact.Enumeration(net.double()).fill(rows, draws, generator)
         with seeded(generator):
             begin = partial(self._chains, generator)
-            return completion.fill(begin, sum(self.sizes), rows, draws, generator)
+            # A directed sweep works through every weight, so fewer chains are affordable.
+            cost = sum(self.sizes) + net.connections // 25
+            return completion.fill(begin, cost, rows, draws, generator)
 
     def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:
         net, x = self.net(), state["x"]

@@ -8,10 +8,10 @@ from torch import Generator, Tensor
 from pgmzoo.core.checks import check_choice
 from pgmzoo.core.energy import State, only
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.layouts import is_discrete
 from pgmzoo.core.pinned import split_by_gaps
 from pgmzoo.core.posterior import Posterior, draws_shape
 from pgmzoo.core.rows import Data, chunks
-from pgmzoo.core.units import is_discrete
 from pgmzoo.evaluation import likelihood, marginal
 from pgmzoo.inference import clamped, completion, row_chains
 from pgmzoo.models.jobs import scoring

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State
 from pgmzoo.core.fused import affine
+from pgmzoo.core.layouts import sized_like
 from pgmzoo.core.pinned import may_have_gaps
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sites import Bits, Layer, module_params, param, supplied_rows
-from pgmzoo.core.units import Bernoulli, sized_like
+from pgmzoo.core.units import Bernoulli
 from pgmzoo.models import priors
 from pgmzoo.models.layered import LayeredModel, stacked_layers
 from pgmzoo.models.recognition import Recognition

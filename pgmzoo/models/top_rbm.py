@@ -8,9 +8,10 @@ from torch import Generator, Tensor
 from pgmzoo.core.energy import Energy
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.fused import affine, bits_log_prob
+from pgmzoo.core.layouts import Mixed
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import chunks
-from pgmzoo.core.units import Bernoulli, Categorical, Mixed, Units
+from pgmzoo.core.units import Bernoulli, Categorical, Units
 from pgmzoo.models.rbm import RBM
 
 

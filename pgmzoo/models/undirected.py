@@ -10,10 +10,10 @@ from torch import Generator, Tensor
 from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import Energy, State, join, only
 from pgmzoo.core.estimate import Estimate
+from pgmzoo.core.layouts import is_discrete
 from pgmzoo.core.pairwise import low_value
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import Data
-from pgmzoo.core.units import is_discrete
 from pgmzoo.evaluation import documents, likelihood, marginal, sampling, unit_means
 from pgmzoo.inference import gaussian
 from pgmzoo.inference.batches import Sample

@@ -17,11 +17,12 @@ from torch import Tensor
 from pgmzoo.core.columns import Columns
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.kinds import columns_for
+from pgmzoo.core.layouts import real_span
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import Data, check_aligned, chunks
 from pgmzoo.core.scales import Scales
 from pgmzoo.core.streams import is_streamed, on_disk, read_rows, representative
-from pgmzoo.core.units import Bernoulli, Multinomial, real_span
+from pgmzoo.core.units import Bernoulli, Multinomial
 from pgmzoo.inference.batches import Sample
 from pgmzoo.models.base import Model
 
