@@ -9,7 +9,7 @@ import pgmzoo as pz
 
 mnist, dbn = pz.datasets.mnist(), pz.DBN([784, 500, 500, 2000])
 train, labels = mnist.train[:55_000], mnist.train_labels[:55_000]
-options = {"method": "pcd", "k": 1, "discrimination": 5, "epochs": 30, "valid": False}
+options = {"method": "pcd", "k": 1, "discrimination": 15, "epochs": 45, "valid": False}
 dbn.fit(train, labels=labels, **options, **resumable())
 wrong = dbn.predict(mnist.train[55_000:]) != mnist.train_labels[55_000:]
 print(f"validation error: {wrong.float().mean():.2%}")

@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+collect_ignore = ["mock_device.py", "on_mock_device.py"]  # Importing them changes torch for good.
+
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

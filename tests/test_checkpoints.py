@@ -130,6 +130,7 @@ def test_early_stopping_resumes_with_its_best_weights(path, after_write):
 
 def _kill_fifty_times(path, report):
     """Each child resumes, and gets its signal at a random moment after its first write."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     forks._go_serial()  # So that the children find their kernels loaded.
     fit("dbm", epochs=1)
     write, progress = checkpoints.write_tensors, []

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 from torch import Generator, Tensor
 
 from pgmzoo.core import team
@@ -34,7 +35,7 @@ def fitting(
             "data": _checksum(parts),
             "device": f"{like.device.type} {like.dtype}",
         }
-        return json.loads(json.dumps(about | options.arguments, default=str))
+        return json.loads(json.dumps(about | options.arguments, default=_plain))
 
     with team.together(lambda: job() | {"weights": _checksum(model.parameters())}) as unlike:
         if unlike:
@@ -64,6 +65,13 @@ def scoring(model: Model, seed: int | None, *arguments: Any, rows: Any = None) -
 
     with team.together(job):
         yield team.agreed(chosen_seed(seed))
+
+
+def _plain(value: Any) -> Any:
+    """For JSON. A schedule is known by some of its values."""
+    if callable(value):
+        return [round(float(value(done)), 9) for done in (0, 0.3, 0.6, 0.9)]
+    return value.item() if isinstance(value, np.generic) else str(value)
 
 
 def _checksum(tensors: Iterable[Tensor]) -> int:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-import numpy as np
-
 from pgmzoo.core.checks import check_choice, check_count, check_number
 from pgmzoo.core.randomness import chosen_seed
 from pgmzoo.inference.batches import Batches
@@ -48,7 +46,7 @@ class Options:
     @classmethod
     def among(cls, call: dict[str, Any]) -> "Options":
         """From the `locals()` of a `fit` that has just been entered."""
-        plain = {name: _plain(value) for name, value in call.items() if name not in _NOT_PLAIN}
+        plain = {name: value for name, value in call.items() if name not in _NOT_PLAIN}
         own = {each.name: call[each.name] for each in fields(cls) if each.name in call}
         return cls(**own, arguments=plain)
 
@@ -98,10 +96,3 @@ class Options:
             progress=self.progress,
             journal=self.journal,
         )
-
-
-def _plain(value: Any) -> Any:
-    """A schedule is known by some of its values."""
-    if callable(value):
-        return [round(float(value(done)), 9) for done in (0, 0.3, 0.6, 0.9)]
-    return value.item() if isinstance(value, np.generic) else value
