@@ -215,6 +215,20 @@ def test_another_fit_is_refused_and_nothing_changes(path):
     assert path.read_bytes() == content
 
 
+def test_an_earlier_checkpoint_does_not_undo_later_training(path):
+    model = fit("rbm cd", fit("rbm pcd", checkpoint=path), checkpoint=path.with_name("later"))
+    with pytest.raises(ValueError, match="starting weights"):
+        fit("rbm pcd", model, checkpoint=path)
+    assert len(model.history.fits) == 2
+
+
+def test_targets_in_other_units_are_another_fit(path):
+    model, options = pz.DBN([6, 3]), {"task": "regression", "epochs": 1, "checkpoint": path}
+    model.fine_tune(ROWS, LABELS, **options).fine_tune(ROWS, LABELS, **options)
+    with pytest.raises(ValueError, match="differs in its targets"):
+        model.fine_tune(ROWS, 1024 * LABELS, **options)
+
+
 def test_a_model_file_or_a_bad_folder_is_refused_before_training(path):
     pz.RBM(2, 2).save(path)
     with pytest.raises(ValueError, match="a model, not a checkpoint"):

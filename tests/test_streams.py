@@ -63,6 +63,13 @@ def test_a_level_in_one_late_row_is_found(mapped):
     assert rbm.columns.levels == [[0, 1, 7]]
 
 
+def test_rows_without_weight_do_not_set_the_scales(mapped):
+    rows, weights = RNG.normal(size=(20_000, 2)), np.arange(20_000) % 100 > 0
+    rows[~weights] = -9999
+    columns = pz.RBM(2, 1, "gaussian").fit(mapped(rows), weights=weights, epochs=0.01).columns
+    np.testing.assert_allclose([columns.shifts, columns.scales], [[0, 0], [1, 1]], atol=0.07)
+
+
 def test_a_bad_value_is_located(mapped):
     rows = ROWS.copy()
     rows[307, 2] = 9
@@ -87,7 +94,9 @@ def test_a_loader_of_images_and_labels_gives_the_model_of_its_images(mapped):
     loaded = pz.RBM(6, 3).fit(DataLoader(images, 64), **OPTIONS)
     torch.testing.assert_close(loaded.weight, plain.weight, atol=2e-3, rtol=0)
     shuffled = DataLoader(images, 64, shuffle=True)
-    assert plain.log_likelihood(shuffled).value == pytest.approx(plain.log_likelihood(ROWS).value)
+    torch.testing.assert_close(plain.transform(DataLoader(images, 64)), plain.transform(ROWS))
+    with pytest.raises(ValueError, match="shuffle=False"):
+        plain.transform(shuffled)
     assert torch.equal(*(pz.RBM(6, 3).fit(shuffled, **OPTIONS).weight for _ in range(2)))
     with pytest.raises(ValueError, match="unless it keeps their order"):
         pz.DBN([6, 3]).fit(shuffled, labels=ROWS[:, 0])

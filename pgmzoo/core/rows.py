@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,13 @@ def chunks(rows: Tensor, width: int = 0, entries: int = _CHUNK) -> Iterator[Tens
 def stacked(parts: list[Tensor]) -> Tensor:
     """The results for `chunks`, joined. A single one need not be copied."""
     return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+def checksum(tensors: Iterable[Tensor]) -> int:
+    total = 0
+    for tensor in tensors:
+        total = zlib.crc32(tensor.detach().cpu().contiguous().numpy().ravel().data, total)
+    return total
 
 
 def as_tensor(data: Data, name: str, precise: bool = False) -> Tensor:
@@ -97,14 +105,20 @@ def read_weights(weights: Data, rows: int) -> Tensor:
     return given
 
 
-def check_aligned(rows: Data, beside: Data, name: str) -> None:
-    """Entries are paired by place, which pandas objects in different orders would not expect."""
-    if beside is not None and isinstance(rows, DataLoader):
+def check_ordered(rows: Data, paired: str) -> None:
+    if isinstance(rows, DataLoader):
         sampler = getattr(rows.batch_sampler, "sampler", rows.sampler)
         if not isinstance(sampler, SequentialSampler):
             raise ValueError(
-                f"{name} cannot be paired with a loader's rows unless it keeps their order"
+                f"{paired} cannot be paired with a loader's rows unless it keeps their order; "
+                "use shuffle=False"
             )
+
+
+def check_aligned(rows: Data, beside: Data, name: str) -> None:
+    """Entries are paired by place, which pandas objects in different orders would not expect."""
+    if beside is not None:
+        check_ordered(rows, name)
     if is_frame(rows) and hasattr(beside, "iloc") and not rows.index.equals(beside.index):
         shared = len(rows) == len(beside) and rows.index.isin(beside.index).all()
         if shared:

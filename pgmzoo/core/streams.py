@@ -12,8 +12,10 @@ from torch.utils.data import DataLoader
 
 from pgmzoo.core.columns import Columns
 from pgmzoo.core.pinned import has_gaps
-from pgmzoo.core.rows import Data, as_tensor
+from pgmzoo.core.randomness import numpy_generator
+from pgmzoo.core.rows import Data, as_tensor, read_weights
 
+_SAMPLED = 5000  # Rows from which real columns get their means and deviations.
 _AT_A_TIME = 2**20  # Entries. A smaller map is simply read.
 
 
@@ -94,20 +96,26 @@ def on_disk(data: Data) -> Data:
         return np.memmap(file, np.float32, "r", shape=(rows, width))
 
 
-def blank_like(rows: Tensor, like: Tensor) -> Tensor:
-    """NaN in the shape of the rows, and on disk if they are."""
-    if isinstance(rows, Tensor):
-        return like.new_full(rows.shape, torch.nan)
+def blank(count: int, like: Tensor, on_disk: bool) -> Tensor:
+    """So many NaN on the CPU, perhaps in a temporary file."""
+    if not on_disk:
+        return torch.full((count,), torch.nan, dtype=like.dtype)
     with tempfile.TemporaryFile() as file:
         kind = torch.empty(0, dtype=like.dtype).numpy().dtype
-        return torch.from_numpy(np.memmap(file, kind, "w+", shape=rows.shape)).fill_(torch.nan)
+        return torch.from_numpy(np.memmap(file, kind, "w+", shape=count)).fill_(torch.nan)
 
 
-def representative(data: Any, kinds: list[str]) -> Any:
-    """Few rows of a memory map that settle its columns: a spread, and each level's first."""
+def representative(data: Any, kinds: list[str], weights: Data) -> tuple[Any, Any]:
+    """Few rows of a memory map that settle its columns, and their weights.
+
+    They are a random sample, and with next to no weight each level's first row.
+    """
     from pgmzoo.core.levels import MOST_LEVELS  # It brings in pandas.
 
-    chosen = set(range(0, len(data), max(1, len(data) // 5000)))
+    shares = read_weights(weights, len(data)).cpu().double().numpy()
+    if len(data) > _SAMPLED:
+        shares = numpy_generator(0).multinomial(_SAMPLED, shares / shares.sum())
+    chosen = set(np.flatnonzero(shares).tolist())
     seen: dict[int, Any] = {p: [] for p, kind in enumerate(kinds) if kind != "bernoulli"}
     for at in _parts(data):
         part = np.array(data[at]).T
@@ -121,7 +129,8 @@ def representative(data: Any, kinds: list[str]) -> Any:
             seen[place] = np.append(seen[place], values)
             if len(seen[place]) > most:
                 del seen[place]
-    return np.array(data[sorted(chosen)])
+    places = sorted(chosen)
+    return np.array(data[places]), shares[places] + 1e-20
 
 
 def _rows_at_a_time(data: Any) -> int:

@@ -10,7 +10,7 @@ from torch import Generator, Tensor
 from pgmzoo.core.energy import Energy, only
 from pgmzoo.core.pinned import fill_roughly, has_gaps
 from pgmzoo.core.rows import chunks
-from pgmzoo.core.streams import blank_like
+from pgmzoo.core.streams import blank
 from pgmzoo.inference.batches import Batches
 from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.row_chains import RowChains, redraw
@@ -66,18 +66,22 @@ class Completing:
         generator: Generator,
     ) -> None:
         self._learner, self._energy, self._batches = learner, energy, batches
-        self._chains, self._generator = blank_like(rows, energy.biases["x"]), generator
+        gaps = torch.cat([part.isnan().sum(1).cpu() for part in chunks(rows)])
+        self._firsts, self._generator = gaps.cumsum(0) - gaps, generator
+        self._chains = blank(
+            int(gaps.sum()) + 1, energy.biases["x"], on_disk=not torch.is_tensor(rows)
+        )
         self.parameters, self._downward = learner.parameters, downward
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        places = self._batches.places.flatten().cpu()
-        earlier = self._chains[places].to(batches)
-        rows = complete(
-            self._energy, batches.flatten(0, 1), self._generator, self._downward, earlier
-        )
+        places, rows = self._batches.places.flatten().cpu(), batches.flatten(0, 1)
+        gaps = rows.isnan().cpu()
+        entries = self._firsts[places].unsqueeze(1) + gaps.cumsum(1) - 1
+        earlier = self._chains[entries].to(rows)
+        rows = complete(self._energy, rows, self._generator, self._downward, earlier)
         # Of a row that came twice, threads would write either copy, and seeds would not repeat.
         once = torch.from_numpy(np.unique(places.numpy(), return_index=True)[1])
-        self._chains[places[once]] = rows[once].to(self._chains)
+        self._chains[entries[once][gaps[once]]] = rows.cpu()[once][gaps[once]]
         self._learner.learn(rows.view_as(batches), weights, rate, decay)
 
 

@@ -23,6 +23,8 @@ def capture(owner: Any) -> Snapshot:
 def restore(owner: Any, snapshot: Snapshot) -> None:
     """Arrays are filled in place, as others may share them."""
     for name, holder, key in list(_slots("", [owner], 0)):
+        if name not in snapshot:
+            raise ValueError(f"the checkpoint is damaged: it lacks {name}")
         present, saved = holder[key], snapshot[name]
         if isinstance(present, Generator):
             present.set_state(saved)

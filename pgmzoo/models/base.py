@@ -11,6 +11,7 @@ from pgmzoo.core.columns import Columns
 from pgmzoo.core.files import RESUMING, PathLike, write_tensors
 from pgmzoo.core.kinds import columns_for
 from pgmzoo.core.randomness import make_generator
+from pgmzoo.core.rows import checksum
 from pgmzoo.inference.history import History
 from pgmzoo.models import descriptions
 
@@ -19,7 +20,7 @@ class Model(torch.nn.Module):
     """A model of rows of data."""
 
     family: ClassVar[str]  # Its name in files.
-    _checkpointed: frozenset[str] = frozenset()  # The fits that it can resume as it stands.
+    _left_by: tuple[str, int] | None = None  # The `_mark` at the end of its last checkpointed fit.
 
     def __init__(self, n_visible: int) -> None:
         super().__init__()
@@ -65,7 +66,7 @@ class Model(torch.nn.Module):
         model._check_finite()
         model.history = History(**description["history"])
         if "checkpoint" in description:
-            model._checkpointed = frozenset([description["checkpoint"]["id"]])
+            model._left_by = model._mark(description["checkpoint"]["id"])
         return model
 
     def _contents(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -81,6 +82,11 @@ class Model(torch.nn.Module):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.extra_repr()})"
+
+    def _mark(self, fit: str) -> tuple[str, int]:
+        """A fit, and the weights as they stand. Each `fine_tune` makes its predictor anew."""
+        own = (p for name, p in self.named_parameters() if not name.startswith("predictor."))
+        return fit, checksum(own)
 
     def _config(self) -> dict[str, Any]:
         """The constructor's arguments."""

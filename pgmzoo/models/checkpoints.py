@@ -57,7 +57,6 @@ class CheckpointJournal:
         self._began = time.monotonic() - self.facts["seconds"]
         if not earlier:
             self._write()  # A file that cannot be written is refused before the work.
-        model._checkpointed |= {self.facts["id"]}
 
     def recall(self) -> Snapshot | None:
         self._stage += 1
@@ -110,12 +109,13 @@ class CheckpointJournal:
 
         model, self._start, self.facts = self._model, under(f"{RESUMING}start/"), facts
         unlike = [key for key, value in facts["job"].items() if job.get(key) != value]
-        if facts["id"] not in model._checkpointed and not _alike(model.state_dict(), self._start):
+        untouched = model._left_by == model._mark(facts["id"])
+        if not untouched and not _alike(model.state_dict(), self._start):
             unlike.append("starting weights")
         if unlike:
             raise ValueError(
                 f"{self._path} is the checkpoint of another fit, which differs in its {unlike[0]}; "
-                "repeat that call to resume it, or choose another name"
+                "to resume it, repeat that call on a model as it then was; or choose another name"
             )
         for number, values in enumerate(facts["values"][team.rank()]):
             own = under(f"{RESUMING}{team.rank()}/{number}/")

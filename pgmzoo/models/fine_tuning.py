@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 import torch
@@ -133,6 +133,8 @@ class FineTunable(LayeredModel):
             sample, held = self._labelled(wanted, data, targets, weights, valid)
             if valid is None and early_stopping:
                 sample, held = sample.split()
+            units = [f"{n:.6g}" for n in [*self.predictor.shift, *self.predictor.scale]]
+            options = replace(options, arguments=options.arguments | {"targets": units})
             with fitting(self, options, sample, held) as (options, generator):
                 self._backpropagate(sample, held, dropout, options, generator)
         return self

@@ -1,19 +1,18 @@
 """What surrounds a fit or an AIS run: its seed, its checkpoint and the processes that share it."""
 
 import json
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from torch import Generator, Tensor
+from torch import Generator
 
 from pgmzoo.core import team
 from pgmzoo.core.randomness import chosen_seed
-from pgmzoo.core.rows import chunks
+from pgmzoo.core.rows import checksum, chunks
 from pgmzoo.inference.batches import Sample
 from pgmzoo.models.base import Model
 from pgmzoo.models.checkpoints import Checkpoint, CheckpointJournal
@@ -32,12 +31,12 @@ def fitting(
         like = next(model.parameters())
         about = {
             "model": repr(model),
-            "data": _checksum(parts),
+            "data": checksum(parts),
             "device": f"{like.device.type} {like.dtype}",
         }
         return json.loads(json.dumps(about | options.arguments, default=_plain))
 
-    with team.together(lambda: job() | {"weights": _checksum(model.parameters())}) as unlike:
+    with team.together(lambda: job() | {"weights": checksum(model.parameters())}) as unlike:
         if unlike:
             raise ValueError(
                 f"the processes differ in their {unlike}; give each the same model, options and "
@@ -45,14 +44,16 @@ def fitting(
             )
         seed = team.agreed(chosen_seed(options.seed))
         if (given := options.checkpoint) is None:
-            model._checkpointed = frozenset()
             yield options, model._generator(seed)
             return
         checkpoint = given if isinstance(given, Checkpoint) else Checkpoint(given)
         journal = CheckpointJournal(model, checkpoint, job() | {"processes": team.size()}, seed)
         began, seed = options.began - journal.facts["seconds"], journal.facts["seed"]
-        yield replace(options, journal=journal, began=began), model._generator(seed)
-        journal.write()
+        try:
+            yield replace(options, journal=journal, began=began), model._generator(seed)
+            journal.write()
+        finally:
+            model._left_by = model._mark(journal.facts["id"])
 
 
 @contextmanager
@@ -61,7 +62,7 @@ def scoring(model: Model, seed: int | None, *arguments: Any, rows: Any = None) -
 
     def job() -> dict[str, Any]:
         tensors = [*model.state_dict().values(), *([] if rows is None else chunks(rows))]
-        return {"call": repr((seed, arguments)), "tensors": _checksum(tensors)}
+        return {"call": repr((seed, arguments)), "tensors": checksum(tensors)}
 
     with team.together(job):
         yield team.agreed(chosen_seed(seed))
@@ -72,10 +73,3 @@ def _plain(value: Any) -> Any:
     if callable(value):
         return [round(float(value(done)), 9) for done in (0, 0.3, 0.6, 0.9)]
     return value.item() if isinstance(value, np.generic) else str(value)
-
-
-def _checksum(tensors: Iterable[Tensor]) -> int:
-    total = 0
-    for tensor in tensors:
-        total = zlib.crc32(tensor.detach().cpu().contiguous().numpy().ravel().data, total)
-    return total

@@ -83,6 +83,8 @@ def fit_sbn(
             batches,
             [owner, *lent],
         )
+        if sbn.recognition.widths is None:  # A user's own guide may keep running statistics.
+            learner.parameters += [b for b in sbn.recognition.buffers() if b.is_floating_point()]
         score = _scorer(sbn, valid or data, batches.size * particles, stopping, generator)
         with unlisted_params():
             train(learner, batches, score, plan, sbn.history, settings)

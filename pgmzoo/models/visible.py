@@ -19,7 +19,7 @@ from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.kinds import columns_for
 from pgmzoo.core.layouts import real_span
 from pgmzoo.core.pinned import has_gaps
-from pgmzoo.core.rows import Data, check_aligned, chunks
+from pgmzoo.core.rows import Data, check_aligned, check_ordered, chunks
 from pgmzoo.core.scales import Scales
 from pgmzoo.core.streams import is_streamed, on_disk, read_rows, representative
 from pgmzoo.core.units import Bernoulli, Multinomial
@@ -58,6 +58,7 @@ class VisibleModel(Model):
         self, data: Data, name: str = "data", grey: bool = False, missing: bool = True
     ) -> Tensor:
         """Rows as the visible units hold them."""
+        check_ordered(data, "results")
         rows = read_rows(self.columns, data, name, grey, missing)
         return self._stretched(rows.to(rows.device) if has_gaps(rows) else rows)
 
@@ -68,6 +69,7 @@ class VisibleModel(Model):
             return self.scales.stretch(rows.to(self.scales.raw))
 
     def _written(self, rows: Tensor, like: Data = None, keep: bool = False) -> Any:
+        like = on_disk(like) if keep else like
         return self.columns.wrap(self.scales.stretch(rows, -1).detach(), like, keep)
 
     def _in_own_units(self, found: Estimate, rows: Tensor, standardised: bool = False) -> Estimate:
@@ -190,7 +192,7 @@ class VisibleModel(Model):
     def _settle(self, data: Data, weights: Data) -> Columns:
         if self.columns.encodes and is_streamed(data):
             self.columns.check_shape(data.shape, "data")
-            data, weights = representative(data, cast(Any, self.columns).kinds), None
+            data, weights = representative(data, cast(Any, self.columns).kinds, weights)
         return self.columns.settled_by(data, self._untrained(), weights)
 
     def _adopt(self, columns: Columns) -> None:
