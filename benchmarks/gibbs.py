@@ -29,7 +29,7 @@ def compare(name: str, rbm: pz.RBM, chains: int, steps: int) -> None:
 
 def main() -> None:
     header("Model", "Chains", "pgmzoo", "scikit-learn", "learnergy", "rbms", "Against the fastest")
-    for chains, steps in [(100, 300), (1, 1000), (2000, 20)]:
+    for chains, steps in [(1, 1000), (2000, 20)]:
         compare("published", published_rbm(), chains, steps)
     generator = torch.Generator().manual_seed(0)
     for visible, hidden, chains, steps in RANDOM:

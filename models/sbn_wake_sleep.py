@@ -5,5 +5,5 @@ from recipe import SAMPLED, likelihood, publish, resumable
 import pgmzoo as pz
 
 sbn = pz.SBN([784, 200, 200])
-sbn.fit(pz.datasets.mnist().train, method="wake-sleep", epochs=200, **resumable())
+sbn.fit(pz.datasets.mnist().train, method="wake-sleep", epochs=320, **resumable())
 publish(sbn, SAMPLED, likelihood("elbo"))

@@ -153,7 +153,7 @@ class DBN(FineTunable, DirectedModel):
             learning_rate: The RBMs' largest step.
             tuning_rate: Adam's largest step for the directed layers and the guide: 0.002.
             discrimination: The weight of log p(label | the layer below) beside the top RBM's own
-                likelihood. About 5 makes label units classify far better.
+                likelihood. From 5 to 15 makes label units classify far better.
         """
         options = Options.among(locals())
         chosen = dbn_fitting.Method(
