@@ -133,7 +133,8 @@ class FineTunable(LayeredModel):
             sample, held = self._labelled(wanted, data, targets, weights, valid)
             if valid is None and early_stopping:
                 sample, held = sample.split()
-            units = [f"{n:.6g}" for n in [*self.predictor.shift, *self.predictor.scale]]
+            standard = torch.cat([self.predictor.shift, self.predictor.scale]).tolist()
+            units = [f"{number:.6g}" for number in standard]
             options = replace(options, arguments=options.arguments | {"targets": units})
             with fitting(self, options, sample, held) as (options, generator):
                 self._backpropagate(sample, held, dropout, options, generator)
