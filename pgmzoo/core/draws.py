@@ -24,11 +24,11 @@ def draw(units: Units, field: Tensor, generator: Generator) -> Tensor:
     if units == Spin():
         return 2 * draw(Bernoulli(), 2 * field, generator) - 1
     from pgmzoo.kernels.bernoulli import draw_rows
-    from pgmzoo.kernels.draws import draw_counts, draw_reals
+    from pgmzoo.kernels.draws import draw_counts, draw_normal
 
     fields, key = field.numpy(), draw_key(generator)
     if units in (Bernoulli(), Gaussian()):
-        return torch.from_numpy((draw_rows if units == Bernoulli() else draw_reals)(fields, key))
+        return torch.from_numpy((draw_rows if units == Bernoulli() else draw_normal)(fields, key))
     groups = one_hot_groups(units, field.shape[1]) or [(0, field.shape[1])]
     totals = torch.as_tensor(units.totals if isinstance(units, Multinomial) else 1)
     return torch.from_numpy(

@@ -74,12 +74,13 @@ def _rows(tensor: Tensor) -> Tensor:
 
 def _delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Tensor, Tensor]:
     """Σ scale × input × error over the rows, for the weight, and Σ scale × error, for the bias."""
-    from pgmzoo.kernels.bits import transpose_bits
+    from pgmzoo.kernels.bits import pack_bits, transpose_bits
     from pgmzoo.kernels.row_sums import bit_product
 
     factors = scales.flatten().contiguous().numpy()
     kept = ~(abs(factors) <= _ROUNDED_AWAY * abs(factors).max())
-    both = bit_product(transpose_bits(bits, kept, units), errors, factors * kept)
+    columns = transpose_bits(bits, pack_bits(kept.astype(factors.dtype)[None])[0], units)
+    both = bit_product(columns, errors, factors * kept)
     return torch.from_numpy(both[:-1]), torch.from_numpy(both[-1])
 
 

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 
 from pgmzoo.core.pinned import may_have_gaps
 
-_FLOOR = 0.03  # Without one, a repeated value would drive σ to zero and the likelihood to infinity.
+FLOOR = 0.03  # Without one, a repeated value would drive σ to zero and the likelihood to infinity.
 
 
 class Scales(nn.Module):
@@ -30,12 +30,12 @@ class Scales(nn.Module):
     @property
     def logs(self) -> Tensor:
         """log σ, which is 0 at first."""
-        return (_FLOOR**2 + (1 - _FLOOR**2) * (2 * self.raw).exp()).log() / 2
+        return (FLOOR**2 + (1 - FLOOR**2) * (2 * self.raw).exp()).log() / 2
 
     @property
     def slopes(self) -> Tensor:
         """∂ log σ / ∂ raw."""
-        return (2 * self.raw.detach() + math.log(_FLOOR**-2 - 1)).sigmoid()
+        return (2 * self.raw.detach() + math.log(FLOOR**-2 - 1)).sigmoid()
 
     def stretch(self, rows: Tensor, power: int = 1) -> Tensor:
         """z / σ; a `power` of −1 undoes it. Gradients reach σ."""

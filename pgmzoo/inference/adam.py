@@ -9,6 +9,7 @@ from torch import Tensor
 from pgmzoo.core import team
 from pgmzoo.inference.batches import Batches
 
+BETAS = 0.9, 0.99
 RowLoss = Callable[[Tensor, Tensor], Tensor]  # From a batch and its rows' places in the data.
 
 
@@ -35,9 +36,7 @@ class AdamLearner:
             [p for p in parameters if any(p is d for d in decayed) == side]
             for side in (True, False)
         ]
-        self._optimiser = torch.optim.Adam(
-            [{"params": g} for g in groups], betas=(0.9, 0.99), fused=True
-        )
+        self._optimiser = torch.optim.Adam([{"params": g} for g in groups], betas=BETAS, fused=True)
         self.parameters = [parameter.detach() for parameter in parameters]
 
     @torch.enable_grad()

@@ -8,6 +8,7 @@ from torch import Tensor
 from pgmzoo.core import team
 from pgmzoo.core.scales import Scales
 from pgmzoo.inference import gaussian
+from pgmzoo.inference.adam import BETAS
 from pgmzoo.inference.contrastive import ContrastiveLearner, Gradient, Phase, centre, uncentre
 
 _LARGEST_NORM = 0.995  # Of the weights between two Gaussian layers.
@@ -24,7 +25,7 @@ class AdaptiveLearner:
         self.parameters = plain.parameters + ([self._scales.raw.detach()] if self._scales else [])
         # Adam moves these from zero, which shows its step before that is uncentered.
         self._steps = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self._adam = torch.optim.Adam(self._steps, betas=(0.9, 0.99), maximize=True, fused=True)
+        self._adam = torch.optim.Adam(self._steps, betas=BETAS, maximize=True, fused=True)
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
         self._adam.param_groups[0]["lr"] = rate

@@ -38,9 +38,9 @@ def descend(weight: Tensor, spins: Tensor, sweeps: int) -> Tensor:
 
     A flip lowers −½ s · weight · s by twice the field's size, so the energy never rises.
     """
-    from pgmzoo.kernels.binary_sweeps import Run
     from pgmzoo.kernels.bits import pack_bits, unpack_bits
     from pgmzoo.kernels.site_sweeps import make_sites, matrix_wiring, run_sites
+    from pgmzoo.kernels.sweeps import Run
 
     matrix = weight.float().cpu().numpy()
     bias = -matrix.sum(1, dtype=np.float64) / 2  # For bits b = (s + 1) / 2, this halves the field.

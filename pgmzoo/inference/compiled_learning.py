@@ -1,15 +1,23 @@
-"""The compiled twin of `ContrastiveLearner`, for CD and PCD on two layers of binary units."""
+"""The compiled twin of the contrastive learners: CD and PCD for an RBM, and PCD for a DBM with two
+hidden layers.
+"""
 
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pgmzoo.core import team
-from pgmzoo.core.layouts import one_hot_groups
+from pgmzoo.core.layouts import one_hot_groups, real_span
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import Bernoulli, Spin
+from pgmzoo.core.scales import FLOOR, Scales
+from pgmzoo.core.units import Bernoulli, Gaussian, Spin
+from pgmzoo.inference import gaussian
+from pgmzoo.inference.adam import BETAS
+from pgmzoo.inference.adaptive import AdaptiveLearner
 from pgmzoo.inference.contrastive import (
+    MEAN_FIELD_STEPS,
     ContrastiveDivergence,
     ContrastiveLearner,
     PersistentChains,
@@ -19,91 +27,131 @@ from pgmzoo.inference.training import Learner
 
 
 class CompiledLearner:
-    """Takes its settings, chains and centres from the learner that it stands in for."""
+    """Takes its settings, chains and centres from the learner that it stands in for.
 
-    changing = ("_clock", "_centres", "_chains")
+    The kernel sees spins as bits, (s + 1) / 2, with twice the weights and so half their gradient.
+    """
 
-    def __init__(self, reference: ContrastiveLearner) -> None:
-        from pgmzoo.kernels.bits import pack_bits, words_for
+    changing = ("_clock", "_centres", "_chains", "_moments")
 
+    def __init__(self, reference: ContrastiveLearner, scales: Scales | None = None) -> None:
         assert isinstance(reference.model_phases, ContrastiveDivergence | PersistentChains)
         self._reference, self._phases = reference, reference.model_phases
-        self.parameters = reference.parameters
+        self._energy, self._columns = reference.energy, reference.energy.size(["x"])
+        self._span = scales.span if scales else None
+        raw = [scales.raw.detach()] if scales and self._span else []
+        self.parameters = reference.parameters + raw
         self._key, self._clock = draw_key(self._phases.generator) ^ team.rank(), 0
-        self._spins = reference.energy.units["x"] == Spin()
-        visible, other = (centre.numpy() for centre in reference.centres.values())
-        self._centres = [
-            np.pad(centre, (0, 64 * words_for(len(centre)) - len(centre)))
-            for centre in ((visible + 1) / 2 if self._spins else visible, other)
-        ]
-        self._chains = None
-        if isinstance(self._phases, PersistentChains):
-            (hidden,) = self._phases.state.values()
-            self._chains = pack_bits(hidden.numpy())
+        self._spins = self._energy.units["x"] == Spin()
+        self._machine: Any = None  # With these three, it is made when the batches' size is known.
+        self._centres: list[Any] = []
+        self._moments: list[Any] = []
+        self._chains: Any = None
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        if not self._spins:
-            self._learn_bits(batches, weights, rate, decay)
+        machine = self._machine = self._machine or self._build(weights)
+        machine.load(*(folded := self._fold()))
+        if self._span:
+            machine.spreads.raw[self._span] = self.parameters[-1].numpy()
+        rows, k = batches.flatten(0, 1).numpy(), self._phases.k
+        machine.learn(rows, k, rate, decay, self._key, self._clock)
+        self._clock += len(batches) * k
+        machine.store(*folded)
+        self._unfold(*folded)
+        if self._span:
+            self.parameters[-1].numpy()[:] = machine.spreads.raw[self._span]
+
+    def _fold(self) -> tuple[Any, Any, Any]:
+        """The parameters as those of an RBM of bits, which are these themselves if it is one."""
+        bias, hidden_bias, *upper_bias = (b.numpy() for b in self._energy.biases.values())
+        weight, *upper = (w.numpy() for w in self._energy.weights.values())
+        if self._spins:
+            weight, bias, hidden_bias = 2 * weight, 2 * bias, hidden_bias - weight.sum(0)
+        if upper:
+            weight, bias = np.vstack([weight, upper[0].T]), np.hstack([bias, *upper_bias])
+        return weight, bias, hidden_bias
+
+    def _unfold(self, weight: Any, bias: Any, hidden_bias: Any) -> None:
+        lower, gap = slice(self._columns), 1 + self._spins
+        if self._spins:
+            hidden_bias = hidden_bias + weight[lower].sum(0) / 2
+        elif len(weight) == self._columns:
             return
-        # As bits (s + 1) / 2, spins have twice the weights and so half their gradient.
-        visible_bias, hidden_bias, weight = self.parameters
-        hidden_bias -= weight.sum(0)
-        try:
-            visible_bias *= 2
-            weight *= 2
-            self._learn_bits(batches, weights, 4 * rate, decay / 4)
-        finally:
-            visible_bias /= 2
-            weight /= 2
-            hidden_bias += weight.sum(0)
+        biases = [bias[lower] / gap, hidden_bias, bias[self._columns :]]
+        weights = [weight[lower] / gap, weight[self._columns :].T]
+        for own, new in [(self._energy.biases, biases), (self._energy.weights, weights)]:
+            for parameter, values in zip(own.values(), new, strict=False):
+                parameter.numpy()[:] = values
 
-    def _learn_bits(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        from pgmzoo.kernels.binary_sweeps import Run, make_side
-        from pgmzoo.kernels.binary_updates import Rule, run_updates
-        from pgmzoo.kernels.bits import pack_bits, words_for
-        from pgmzoo.kernels.row_sums import join_tiles
+    def _build(self, weights: Tensor) -> Any:
+        from pgmzoo.kernels.bits import pack_bits
+        from pgmzoo.kernels.tiled_machine import TiledMachine
 
-        learner, k, (updates, rows, _) = self._reference, self._phases.k, batches.shape
-        visible_bias, hidden_bias, weight = (parameter.numpy() for parameter in self.parameters)
-        shares = weights.numpy()
-        model = (
-            shares if self._chains is None else np.full(len(self._chains), 1 / len(self._chains))
+        learner, energy, rows = self._reference, self._energy, len(weights)
+        state = self._phases.state["h1"] if isinstance(self._phases, PersistentChains) else None
+        visible, hidden = energy.size(energy.visible_side), energy.size(["h1"])
+        real = real_span(energy.units["x"], self._columns) or slice(0, 0)
+        real_hidden = energy.units["h1"] == Gaussian()
+        machine = TiledMachine(
+            (visible, hidden),
+            rows,
+            rows if state is None else len(state),
+            one_hot_groups(energy.units["x"], self._columns),
+            (real.start, real.stop),
+            (0, hidden * real_hidden),
+            visible - self._columns,
+            MEAN_FIELD_STEPS,
         )
-        downward = learner.downward
-        groups = one_hot_groups(learner.energy.units["x"], len(visible_bias))
+        rule = machine.rule = machine.rule._replace(
+            centre_rate=float(learner.centre_rate),
+            sparsity_target=float(learner.sparsity_target),
+            sparsity_cost=float(learner.sparsity_cost),
+            persistent=state is not None,
+            downward=float(learner.downward),
+        )
+        rule.weights[:rows] = weights.numpy()
+        rule.visible_centres[:visible] = torch.cat(
+            [learner.centres[a] for a in energy.visible_side]
+        )
+        rule.hidden_centres[:hidden] = learner.centres["h1"]
+        self._centres = [rule.visible_centres, rule.hidden_centres]
+        if self._spins:
+            rule.visible_centres[: self._columns] = (learner.centres["x"] + 1) / 2
+            rule.gains[: self._columns] = 4
+        if state is None:
+            rule.weights[rows:] = -weights.numpy()
+        elif real_hidden and machine.extras:
+            self._chains = machine.extras[1].values[rows:, :hidden]
+            self._chains[:] = state.numpy()
+        else:
+            self._chains = machine.h.bits[rows:]
+            self._chains[:] = pack_bits(state.numpy())
+        if not energy.discrete:
+            machine.use_adam(BETAS)
+            machine.spreads.learned[self._span or slice(0)] = 1
+            machine.spreads = machine.spreads._replace(floor=FLOOR**2)
+            self._moments = list(machine.adam or ())[:2]
+        return machine
 
-        def side(matrix: Any, bias: Any, groups: list[tuple[int, int]]) -> Any:
-            bits = np.zeros((rows + len(model), words_for(len(bias))), np.int64)
-            return make_side(matrix, bias, bias, bits, groups)
 
-        x = side(weight.T if downward == 1 else downward * weight.T, visible_bias, groups)
-        h = side(weight, hidden_bias, [])
-        if self._chains is not None:
-            h.bits[rows:] = self._chains
-        rule = Rule(
-            np.concatenate([shares, -model], dtype=np.float32), self._centres[0], self._centres[1],
-            float(learner.centre_rate), float(rate), float(decay),
-            float(learner.sparsity_target), float(learner.sparsity_cost), self._chains is not None,
-            float(downward),
-        )  # fmt: skip
-        sweeps = Run(np.ones((k + 1, 1), np.float32), np.zeros(0), True, self._key, self._clock)
-        packed = pack_bits(batches.flatten(0, 1).numpy()).reshape(updates, rows, -1)
-        run_updates(x, h, sweeps, rule, packed)
-
-        self._clock += updates * k
-        if self._chains is not None:
-            self._chains = h.bits[rows:]
-        visible_bias[:] = x.base[0, : len(visible_bias)]
-        hidden_bias[:] = h.base[0, : len(hidden_bias)]
-        join_tiles(h.tiles, weight)
+def fastest(learner: ContrastiveLearner, scales: Scales | None = None) -> Learner:
+    """The compiled twin where there is one. Real and counting units learn by Adam."""
+    if _has_twin(learner):
+        return CompiledLearner(learner, scales)
+    return learner if learner.energy.discrete else AdaptiveLearner(learner, scales)
 
 
-def fastest(learner: ContrastiveLearner) -> Learner:
-    """The learner itself, or its compiled twin where there is one."""
-    contrastive = isinstance(learner.model_phases, ContrastiveDivergence | PersistentChains)
-    _, *hidden = learner.energy.units.values()
-    restricted = hidden == [Bernoulli()] and learner.energy.discrete
-    plain = type(learner) is ContrastiveLearner
-    if plain and contrastive and restricted and CompiledChains.handles(learner.energy, ["x"]):
-        return CompiledLearner(learner)
-    return learner
+def _has_twin(learner: ContrastiveLearner) -> bool:
+    energy, phases = learner.energy, learner.model_phases
+    visible, *hidden = energy.units.values()
+    if type(learner) is not ContrastiveLearner or energy.counts_words:
+        return False
+    if not energy.discrete and team.size() > 1:  # Processes must share each gradient before Adam.
+        return False
+    restricted = hidden == [Bernoulli()] or (
+        hidden == [Gaussian()] and visible != Spin() and gaussian.coupled(energy) is None
+    )
+    deep = hidden == [Bernoulli()] * 2 and isinstance(phases, PersistentChains)
+    contrastive = isinstance(phases, ContrastiveDivergence | PersistentChains)
+    fits = deep or (restricted and contrastive)
+    return fits and CompiledChains.handles(energy, energy.visible_side)

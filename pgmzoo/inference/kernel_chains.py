@@ -14,7 +14,7 @@ from pgmzoo.core.pairwise import as_bits, low_value, without_spins
 from pgmzoo.core.pinned import unpinned
 from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import draw_key
-from pgmzoo.core.units import Multinomial, Units
+from pgmzoo.core.units import Bernoulli, Multinomial, Units
 from pgmzoo.inference import site_layout
 from pgmzoo.inference.gibbs import Chains, sweep
 
@@ -38,7 +38,7 @@ class _KernelChains(Chains):
     def _call(
         self, kernel: Callable[[Any], None], betas: Tensor, weigh: bool, move: bool
     ) -> Tensor:
-        from pgmzoo.kernels.binary_sweeps import Run
+        from pgmzoo.kernels.sweeps import Run
 
         ladder, total = betas.numpy(), np.zeros(self.count if weigh else 0)
         cost = self.energy.connections + 100 * self.energy.size(self.energy.units) + 10_000
@@ -56,11 +56,12 @@ class CompiledChains(_KernelChains):
     """For energies whose edges all join kept to summed layers."""
 
     def __init__(self, energy: Energy, state: State, generator: Generator, start: State) -> None:
-        from pgmzoo.kernels.binary_sweeps import make_side
         from pgmzoo.kernels.bits import pack_bits, words_for
+        from pgmzoo.kernels.sides import make_side
 
         super().__init__(energy, state, generator, start)
-        rbm, self._sides, self._reals = self._in_bits.folded(self.kept), [], []
+        rbm, self._sides, self._extras = self._in_bits.folded(self.kept), [], []
+        plain = all(k == Bernoulli() for u in rbm.units.values() for k, _ in spans(unpinned(u), 0))
         for side, layers in [("h1", self.summed), ("x", self.kept)]:
             ((_, weight),), size = rbm.neighbours(side), rbm.size([side])
             bias, base = rbm.biases[side].numpy(), join(self._bases, layers).numpy()
@@ -68,13 +69,13 @@ class CompiledChains(_KernelChains):
             values = join(state, layers).float() if side == "x" else None
             bits = np.zeros((self.count, words_for(size)), np.int64)
             bits = bits if values is None else pack_bits(values.numpy())
-            span = (0, 0)
-            if not energy.discrete:
-                self._reals.append(reals := _make_reals(units, size, self.count, values, known))
-                span, bits = (reals.first, reals.last), bits & reals.others
+            extra = one_hot_groups(units, size)
+            if not plain:
+                self._extras.append(extras := _make_extras(units, size, self.count, values, known))
+                span, bits = (extras.first, extras.last), bits & extras.others
                 known = known if known is None else _outside(known, *span)
-            groups = one_hot_groups(units, size)
-            made = make_side(weight.to_dense().numpy(), bias, base, bits, groups, span)
+                extra.append(span)
+            made = make_side(weight.to_dense().numpy(), bias, base, bits, extra)
             self._sides.append(_pinned(made, known))
 
     @staticmethod
@@ -96,20 +97,15 @@ class CompiledChains(_KernelChains):
         first = self.energy.size(layers[: layers.index(name)])
         bits, end = self._sides[name in self.kept].bits, first + self.energy.size([name])
         values = torch.from_numpy(unpack_bits(bits, end, first))
-        if self._reals:
-            values += torch.from_numpy(self._reals[name in self.kept].values[:, first:end])
+        if not self.energy.discrete:
+            values += torch.from_numpy(self._extras[name in self.kept].values[:, first:end])
         return 2 * values - 1 if self._lows[name] else values
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
-        from pgmzoo.kernels.binary_sweeps import run_sweeps
+        from pgmzoo.kernels.sweeps import run_sweeps
 
-        summed, kept = self._sides
-        if not self._reals:
-            return self._call(partial(run_sweeps, summed, kept), betas, weigh, move)
-        from pgmzoo.kernels.real_sweeps import run_real_sweeps
-
-        kernel = partial(run_real_sweeps, summed, self._reals[0], kept, self._reals[1])
-        return self._call(kernel, betas, weigh, move)
+        extras: Any = tuple(self._extras) or None
+        return self._call(partial(run_sweeps, *self._sides, extras), betas, weigh, move)
 
 
 class SiteChains(_KernelChains):
@@ -160,34 +156,35 @@ class SiteChains(_KernelChains):
         return _pinned(sites, None if known is None else known.index_select(-1, self._order))
 
 
-def _make_reals(
+def _make_extras(
     units: Units, size: int, count: int, values: Tensor | None, known: Tensor | None
 ) -> Any:
-    """A side's run of Gaussian or counting units, which may be empty."""
-    from pgmzoo.kernels.bits import pack_bits, words_for
-    from pgmzoo.kernels.lanes import WIDTH
-    from pgmzoo.kernels.real_sweeps import Reals
+    """Of a side, which may have none."""
+    from pgmzoo.kernels.extras import make_extras
 
     runs = ((kind, at) for kind, at in spans(units, size) if not is_discrete(kind))
-    (kind, at), width = next(runs, (units, slice(0, 0))), words_for(size) * WIDTH
-    present = np.zeros((count, width), np.float32)
-    drawn, held = np.zeros((2, 1 if known is None else len(known), width), np.float32)
-    drawn[:, at] = 1
-    others = ~pack_bits(drawn[:1])[0]
-    if values is not None:
-        present[:, at] = values[:, at].numpy()
-    if known is not None:
-        drawn[:, at], held[:, at] = known[:, at].isnan().numpy(), known[:, at].nan_to_num().numpy()
+    kind, at = next(runs, (units, slice(0, 0)))
     totals: Any = np.broadcast_to(kind.totals, (count, 1)) if isinstance(kind, Multinomial) else []
-    return Reals(
-        at.start, at.stop, present, drawn, held, others, np.array(totals, np.int64).ravel()
+    extras = make_extras(
+        one_hot_groups(units, size),
+        (at.start, at.stop),
+        size,
+        count,
+        1 if known is None else len(known),
+        totals,
     )
+    if values is not None:
+        extras.values[:, at] = values[:, at].numpy()
+    if known is not None:
+        extras.drawn[:, at] = known[:, at].isnan().numpy()
+        extras.held[:, at] = known[:, at].nan_to_num().numpy()
+    return extras
 
 
 def _outside(known: Tensor, first: int, last: int) -> Tensor | None:
     """The known values of the two-valued units."""
-    if last - first == known.shape[1]:
-        return None
+    if last - first in (0, known.shape[1]):
+        return known if last == first else None
     return known.index_fill(1, torch.arange(first, last), torch.nan)
 
 

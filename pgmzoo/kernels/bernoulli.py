@@ -1,19 +1,25 @@
 """Draws and log-probabilities of rows of independent bits, each in one pass."""
 
 import numpy as np
-from numba import prange
 
-from pgmzoo.kernels.binary_sweeps import NEVER_ON, draw, share
 from pgmzoo.kernels.bits import unpack_bits, words_for
-from pgmzoo.kernels.compiler import Array, as_int, inner, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, as_int, inner
 from pgmzoo.kernels.lanes import WIDTH, lane_sum, larger, load, store
 from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against, sigmoid
+from pgmzoo.kernels.sides import NEVER_ON, draw
+from pgmzoo.kernels.threads import parallel, spread, threads_for
+
+
+@inner
+def _draw_part(rows: range, base: Array, fields: Array, bits: Array, ones: Array, key: int) -> None:
+    draw(base, fields, bits, rows, ones, key, as_int(0))
 
 
 @parallel
-def _draw_rows(base: Array, fields: Array, bits: Array, ones: Array, key: int, groups: int) -> None:
-    for group in prange(groups):
-        draw(base, fields, bits, share(len(bits), as_int(group), groups), ones, key, as_int(0))
+def _draw_rows(
+    base: Array, fields: Array, bits: Array, ones: Array, key: int, threads: int
+) -> None:
+    spread(_draw_part, len(bits), threads, (base, fields, bits, ones, key))
 
 
 def draw_rows(logits: Array, key: int) -> Array:
@@ -25,12 +31,12 @@ def draw_rows(logits: Array, key: int) -> Array:
     fields[..., :units], fields[..., units:] = logits, 0
     fields = fields.reshape(-1, base.size)
     bits = np.empty((len(fields), words_for(units)), np.int64)
-    _draw_rows(base, fields, bits, np.ones(1, np.float32), key, use_threads())
+    _draw_rows(base, fields, bits, np.ones(1, np.float32), key, threads_for(8 * fields.size))
     return unpack_bits(bits, units).reshape(logits.shape)
 
 
 @inner
-def _score_rows(logits: Array, values: Array, rows: range, totals: Array, errors: Array) -> None:
+def _score_rows(rows: range, logits: Array, values: Array, totals: Array, errors: Array) -> None:
     units = logits.shape[1]
     words, whole = (units + WIDTH - 1) // WIDTH, units // WIDTH * WIDTH
     last = np.zeros((4, WIDTH), np.float32)  # A row's last, partial word: fields, states, errors.
@@ -64,9 +70,8 @@ def _score_rows(logits: Array, values: Array, rows: range, totals: Array, errors
 
 
 @parallel
-def _score(logits: Array, values: Array, totals: Array, errors: Array, groups: int) -> None:
-    for group in prange(groups):
-        _score_rows(logits, values, share(len(totals), as_int(group), groups), totals, errors)
+def _score(logits: Array, values: Array, totals: Array, errors: Array, threads: int) -> None:
+    spread(_score_rows, len(totals), threads, (logits, values, totals, errors))
 
 
 def score_rows(logits: Array, values: Array, with_errors: bool) -> tuple[Array, Array]:
@@ -77,5 +82,5 @@ def score_rows(logits: Array, values: Array, with_errors: bool) -> tuple[Array, 
     rows = max(len(logits), len(values))
     totals = np.empty(rows, np.float32)
     errors = np.empty((rows * with_errors, logits.shape[1]), np.float32)
-    _score(logits, values, totals, errors, use_threads())
+    _score(logits, values, totals, errors, threads_for(8 * rows * logits.shape[1]))
     return totals, errors

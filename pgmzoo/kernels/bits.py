@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from pgmzoo.kernels.compiler import Array, serial
-from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, positive_bits
+from pgmzoo.kernels.compiler import Array, inner, serial
+from pgmzoo.kernels.lanes import WIDTH, load, positive_bits
+
+# The lower 32 bits of a word, the lower 16 of each 32, and so on.
+_HALVES = np.array([(2**64 - 1) // (2 ** (32 >> level) + 1) for level in range(6)], np.uint64)
 
 
 def words_for(units: int) -> int:
@@ -57,17 +60,31 @@ def count_ones(values: Array) -> int:
     return ones if ones == others else -1
 
 
+@inner
+def transpose_word(bits: Array, word: int, columns: Array) -> None:
+    """Give each of a word's 64 units its row of `columns`: the rows that have the unit on."""
+    square = np.empty(WIDTH, np.uint64)
+    for place in range(columns.shape[1]):
+        for n in range(WIDTH):
+            square[n] = bits[place * WIDTH + n, word] if place * WIDTH + n < len(bits) else 0
+        for level in range(len(_HALVES)):  # Swap the off-diagonal halves, their halves, and so on.
+            span, mask = np.uint64(32 >> level), _HALVES[level]
+            for pair in range(WIDTH // 2):
+                n = np.uint64(pair + (pair & -(32 >> level)))
+                swapped = ((square[n] >> span) ^ square[n + span]) & mask
+                square[n] ^= swapped << span
+                square[n + span] ^= swapped
+        for n in range(WIDTH):
+            columns[word * WIDTH + n, place] = square[n]
+
+
 @serial
 def transpose_bits(bits: Array, kept: Array, units: int) -> Array:
-    """For each unit, the `kept` rows that have it on; and last, all the `kept` rows."""
-    columns = np.zeros((units + 1, (len(bits) + WIDTH - 1) // WIDTH), np.int64)
-    for row in range(len(bits)):
-        if kept[row]:
-            place, mark = row // WIDTH, 1 << (row % WIDTH)
-            columns[units, place] |= mark
-            for word in range(bits.shape[1]):
-                active = bits[row, word]
-                while active:
-                    columns[word * WIDTH + lowest_bit(active), place] |= mark
-                    active &= active - 1
-    return columns
+    """For each unit, the rows that have it on, of those in the packed `kept`; and last, `kept`."""
+    columns = np.empty((bits.shape[1] * WIDTH + 1, len(kept)), np.int64)
+    for word in range(bits.shape[1]):
+        transpose_word(bits, word, columns)
+    for unit in range(units + 1):
+        for place in range(len(kept)):
+            columns[unit, place] = kept[place] & (columns[unit, place] if unit < units else -1)
+    return columns[: units + 1]

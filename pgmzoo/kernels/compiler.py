@@ -1,19 +1,12 @@
-"""How every kernel is compiled, and how many threads it gets."""
+"""How every kernel is compiled."""
 
 import math
-import threading
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import wraps
-from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
-import torch
 from numpy.typing import NDArray
-
-from pgmzoo.kernels import forks
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,13 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # LLVM vectorises a loop only if it may reorder sums and need not check for division by zero.
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Wrappers are slow to compile.
-# Left to itself Numba also spreads array expressions, at a cost in compile time.
-_ONLY_PRANGE = dict.fromkeys(["comprehension", "numpy", "reduction", "setitem", "stencil"], False)
-_turn = threading.Lock()
-_setting = threading.local()  # Numba keeps its thread count per calling thread.
 
-# Numba compiles a function anew for each constant and each unsigned `prange` index passed to it.
-# These casts prevent that.
+# Numba compiles a function anew for each constant passed to it. These casts prevent that.
 as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 as_bool: Callable[[Any], bool] = np.bool_  # type: ignore[assignment]
 
@@ -42,55 +30,21 @@ def inner(function: Function) -> Function:
     return numba.njit(function, **_INNER, **_OPTIONS)
 
 
-def inner_parallel(function: Function) -> Function:
-    """Compile such a loop with a `prange`, for kernels that run only on several threads."""
-    return numba.njit(function, parallel=dict(_ONLY_PRANGE), **_OPTIONS)
+def cached(**options: Any) -> Callable[[Function], Function]:
+    options |= _OPTIONS | {"no_cfunc_wrapper": True}
+
+    def compile_once(function: Function) -> Function:
+        try:
+            return numba.njit(function, cache=True, **options)
+        except RuntimeError:  # Neither the installation nor the user's cache folder can be written.
+            return numba.njit(function, **options)
+
+    return compile_once
 
 
 def serial(function: Function) -> Function:
     """Compile a kernel that runs on the calling thread."""
-    return _cached(function)
-
-
-def parallel(function: Function) -> Function:
-    """Compile a kernel whose `prange` is spread over threads, or after a fork is a plain loop."""
-    spread = _cached(function, parallel=dict(_ONLY_PRANGE))
-    twin = FunctionType(function.__code__, function.__globals__)
-    twin.__qualname__ += "_serial"  # The cache knows a function by its name, not by its options.
-    plain = serial(twin)
-
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        if forks.in_child:
-            return plain(*arguments)
-        use_threads()
-        # Numba's own pool, which serves where OpenMP is lacking, takes one caller at a time.
-        with _turn if numba.threading_layer() == "workqueue" else nullcontext():
-            return spread(*arguments)
-
-    return cast(Function, call)
-
-
-def _cached(function: Function, **options: Any) -> Function:
-    options |= _OPTIONS | {"no_cfunc_wrapper": True}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # Neither the installation nor the user's cache folder can be written.
-        return numba.njit(function, **options)
-
-
-def use_threads() -> int:
-    """Give the kernels as many threads as torch has, so that one setting governs both."""
-    if forks.in_child:
-        return 1
-    wanted = torch.get_num_threads()
-    if getattr(_setting, "wanted", None) != wanted:
-        _setting.wanted, _setting.threads = wanted, min(wanted, numba.config.NUMBA_NUM_THREADS)
-        numba.set_num_threads(_setting.threads)
-        # Numba's first start sets the count of the OpenMP runtime that it may share with torch.
-        if torch.get_num_threads() != wanted:
-            torch.set_num_threads(wanted)
-    return _setting.threads
+    return cached()(function)
 
 
 def aligned(*shape: int) -> Array:

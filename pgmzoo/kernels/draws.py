@@ -1,14 +1,14 @@
 """Draws of Gaussian and of softmax units from their fields, each in one pass."""
 
 import numpy as np
-from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, as_int, inner, parallel
+from pgmzoo.kernels.compiler import Array, as_int, inner
 from pgmzoo.kernels.lanes import WIDTH, load, magnitude, square_root, store
 from pgmzoo.kernels.logistic import logarithm
 from pgmzoo.kernels.one_hot import find_odds
 from pgmzoo.kernels.philox import fill_random
+from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 
 @inner
@@ -33,10 +33,15 @@ def add_noise(row: Array, key: int, stream: int, time: int) -> None:
             store(row, half + unit, load(row, half + unit) + radius * (1 - 2 * sine * sine))
 
 
+@inner
+def _add_noises(rows: range, fields: Array, key: int) -> None:
+    for row in rows:
+        add_noise(fields[row], key, row, as_int(0))
+
+
 @parallel
-def _draw_reals(fields: Array, key: int) -> None:
-    for row in prange(len(fields)):
-        add_noise(fields[row], key, as_int(row), as_int(0))
+def _draw_normal(fields: Array, key: int, threads: int) -> None:
+    spread(_add_noises, len(fields), threads, (fields, key))
 
 
 @inner
@@ -60,23 +65,29 @@ def count_draws(row: Array, groups: Array, total: int, key: int, stream: int, ti
             row[first + low] += 1
 
 
+@inner
+def _count_rows(rows: range, fields: Array, groups: Array, totals: Array, key: int) -> None:
+    for row in rows:
+        count_draws(fields[row], groups, totals[row], key, row, as_int(0))
+
+
 @parallel
-def _draw_counts(fields: Array, groups: Array, totals: Array, key: int) -> None:
-    for row in prange(len(fields)):
-        count_draws(fields[row], groups, totals[row], key, as_int(row), as_int(0))
+def _draw_counts(fields: Array, groups: Array, totals: Array, key: int, threads: int) -> None:
+    spread(_count_rows, len(fields), threads, (fields, groups, totals, key))
 
 
-def draw_reals(fields: Array, key: int) -> Array:
+def draw_normal(fields: Array, key: int) -> Array:
     """Normal values of variance 1 around `fields`, shape (rows, units)."""
     padded = _padded(fields)
-    _draw_reals(padded, key)
+    _draw_normal(padded, key, threads_for(16 * padded.size))
     return padded[:, : fields.shape[1]]
 
 
 def draw_counts(fields: Array, groups: list[tuple[int, int]], totals: Array, key: int) -> Array:
     """How often each unit comes up in its row's `totals` draws from its group's softmax."""
     padded = _padded(fields)
-    _draw_counts(padded, np.array(groups, np.int64), np.array(totals, np.int64), key)
+    threads = threads_for(16 * padded.size)
+    _draw_counts(padded, np.array(groups, np.int64), np.array(totals, np.int64), key, threads)
     return padded[:, : fields.shape[1]]
 
 

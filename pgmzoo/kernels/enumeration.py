@@ -4,17 +4,17 @@ As 1 + exp(a + b) = 1 + exp(a) exp(b), a unit costs two multiplications and no t
 """
 
 import numpy as np
-from numba import prange
 
-from pgmzoo.kernels.compiler import Array, parallel
+from pgmzoo.kernels.compiler import Array, inner
+from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 LARGEST_FIELD = 170.0  # Four such factors still fit a float64.
 _LARGEST_LOG = 700.0
 
 
-@parallel
-def _log_products(rows: Array, columns: Array, ends: Array, totals: Array) -> None:
-    for n in prange(len(rows)):
+@inner
+def _log_products(part: range, rows: Array, columns: Array, ends: Array, totals: Array) -> None:
+    for n in part:
         product = np.empty(columns.shape[1])
         for run in range(len(ends) - 1):
             for m in range(len(product)):
@@ -27,6 +27,11 @@ def _log_products(rows: Array, columns: Array, ends: Array, totals: Array) -> No
                     product[m] *= first * second
             for m in range(len(product)):
                 totals[n, m] += np.log(product[m])
+
+
+@parallel
+def _sum_all(rows: Array, columns: Array, ends: Array, totals: Array, threads: int) -> None:
+    spread(_log_products, len(rows), threads, (rows, columns, ends, totals))
 
 
 def softplus_sums(exp_rows: Array, exp_columns: Array) -> Array:
@@ -42,5 +47,6 @@ def softplus_sums(exp_rows: Array, exp_columns: Array) -> Array:
             room = _LARGEST_LOG
         room -= ceiling
     totals = np.zeros((len(exp_rows), exp_columns.shape[1]))
-    _log_products(exp_rows, exp_columns, np.array([*ends, len(exp_columns)]), totals)
+    threads = threads_for(len(exp_rows) * exp_columns.size)
+    _sum_all(exp_rows, exp_columns, np.array([*ends, len(exp_columns)]), totals, threads)
     return totals

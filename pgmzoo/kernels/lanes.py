@@ -135,6 +135,10 @@ def _positive_bits(builder: Any, lanes: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered(">", lanes, _FLOATS(None)), ir.IntType(WIDTH))
 
 
+def _from_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.uitofp(builder.bitcast(args[0], ir.VectorType(ir.IntType(1), WIDTH)), _FLOATS)
+
+
 def _lane_sum(builder: Any, lanes: Any) -> Any:
     kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
     name = f"llvm.vector.reduce.fadd.v{WIDTH}f32"
@@ -153,6 +157,7 @@ positive_bits = _unary(_positive_bits, types.int64)  # One bit per lane.
 with_sign = _binary(_with_sign)
 larger = _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
 
-# These two take a 64-bit word.
+# These three take a 64-bit word.
+from_bits = intrinsic(lambda _, word: (Lanes()(types.int64), _from_bits))
 lowest_bit = _unary(lambda builder, word: builder.cttz(word, ir.IntType(1)(1)))
 count_bits = _unary(lambda builder, word: builder.ctpop(word))

@@ -21,8 +21,8 @@ WORDS_PER_LOG = 15  # 15 × 64 factors between 1/2 and 2 cannot overflow a float
 
 
 @inlined
-def exp_below_one(x: Lanes) -> Lanes:
-    """exp(x) for x ≤ 0, to float32 precision, and no less than 2^−120."""
+def exponential(x: Lanes) -> Lanes:
+    """exp(x) for x < 88, to float32 precision, and no less than 2^−120."""
     power = larger(x * 1.4426950408889634, -120.0)
     whole = nearest_whole(power)
     t = (power - whole) * 0.6931471805599453
@@ -52,7 +52,7 @@ def logistic_noise(halves: Array, leading: int, trailing: int) -> Lanes:
 @inlined
 def odds_against(field: Lanes) -> Lanes:
     """exp(−|field|): the odds of a unit's less likely state."""
-    return exp_below_one(magnitude(field) * -1)
+    return exponential(magnitude(field) * -1)
 
 
 @inlined

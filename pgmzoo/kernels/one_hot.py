@@ -4,7 +4,7 @@ import numpy as np
 
 from pgmzoo.kernels.compiler import Array, inner
 from pgmzoo.kernels.lanes import WIDTH, load, magnitude, positive_bits, store
-from pgmzoo.kernels.logistic import exp_below_one
+from pgmzoo.kernels.logistic import exponential
 from pgmzoo.kernels.philox import fill_random
 
 _MILD = np.float32(32)  # Fields within this of zero can share one shift without underflow.
@@ -30,7 +30,7 @@ def find_odds(groups: Array, base: Array, drive: Array, beta: float, odds: Array
             own[level] -= peak
         shifts += peak
     for unit in range(begin, end, WIDTH):
-        store(odds, unit, exp_below_one(magnitude(load(odds, unit)) * -1))
+        store(odds, unit, exponential(magnitude(load(odds, unit)) * -1))
     return shifts
 
 

@@ -1,15 +1,15 @@
-"""Matrix products whose left factor is bits, as sums of the right factor's rows.
+"""Matrix products as sums of the right factor's rows, which skip the zeros of a sparse left one.
 
 The right factor is cut into tiles of 64 columns. A band of a tile stays in the first-level cache
 while every sum takes its rows from it, and each sum stays in registers.
 """
 
 import numpy as np
-from numba import prange
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, aligned, as_int, inner, parallel
+from pgmzoo.kernels.compiler import Array, aligned, as_int, inner
 from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store, with_sign
+from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
 _SIGNS = np.array([-0.0, 0.0], np.float32)
@@ -24,12 +24,12 @@ def empty_totals(sums: int, tiles: int) -> Array:
 
 
 @inner
-def add_rows(totals: Array, tiles: Array, chosen: Array, on: Array, first: int, last: int) -> None:
-    """In tiles `first` to `last`, add each chosen row that is `on` and subtract the others."""
+def add_rows(wanted: range, totals: Array, tiles: Array, chosen: Array, on: Array) -> None:
+    """In the `wanted` tiles, add each chosen row that is `on` and subtract the others."""
     height, words = tiles.shape[1], chosen.shape[1]
     # With many sums nearly every row is wanted, so each sum fetches its share of the next band.
     lines = -(-_BAND * WIDTH * 4 // len(chosen)) if len(chosen) >= 16 else 0
-    for tile in range(first, last):
+    for tile in wanted:
         for band in range(0, words, _BAND):
             following = (tile * height + min((band + _BAND) * WIDTH, height)) * WIDTH
             for n in range(len(chosen)):
@@ -45,6 +45,28 @@ def add_rows(totals: Array, tiles: Array, chosen: Array, on: Array, first: int, 
                         row = load(tiles, (tile * height + word * WIDTH + bit) * WIDTH)
                         total = total + with_sign(row, _SIGNS[(signs >> bit) & 1])
                 store(totals, place, total)
+
+
+@inner
+def add_product(
+    totals: Array, sums: range, tiles: Array, wanted: range, left: Array, terms: range
+) -> None:
+    """totals[sums] += left[sums, terms] @ tiles[wanted, terms]. Four sums share each row's load."""
+    end, step = sums.stop - 1, totals.shape[1]
+    for tile in wanted if len(terms) else range(0):
+        for first in range(sums.start, sums.stop, 4):
+            a, b, c, d = first, min(first + 1, end), min(first + 2, end), min(first + 3, end)
+            at = tile * WIDTH
+            sum_a, sum_b = load(totals, at + a * step), load(totals, at + b * step)
+            sum_c, sum_d = load(totals, at + c * step), load(totals, at + d * step)
+            for term in terms:
+                row, n = load(tiles, (tile * tiles.shape[1] + term) * WIDTH), np.uint64(term)
+                sum_a, sum_b = sum_a + left[a, n] * row, sum_b + left[b, n] * row
+                sum_c, sum_d = sum_c + left[c, n] * row, sum_d + left[d, n] * row
+            store(totals, at + a * step, sum_a)
+            store(totals, at + b * step, sum_b)
+            store(totals, at + c * step, sum_c)
+            store(totals, at + d * step, sum_d)
 
 
 @inner
@@ -66,10 +88,15 @@ def _copy_tile(matrix: Array, transposed: bool, first: int, tile: Array) -> None
             store(tile, row * WIDTH, load(matrix, row * matrix.shape[1] + first))
 
 
+@inner
+def _copy_tiles(wanted: range, matrix: Array, transposed: bool, tiles: Array) -> None:
+    for tile in wanted:
+        _copy_tile(matrix, transposed, tile * WIDTH, tiles[tile])
+
+
 @parallel
-def _cut(matrix: Array, transposed: bool, tiles: Array) -> None:
-    for tile in prange(len(tiles)):
-        _copy_tile(matrix, transposed, as_int(tile) * WIDTH, tiles[tile])
+def _cut(matrix: Array, transposed: bool, tiles: Array, threads: int) -> None:
+    spread(_copy_tiles, len(tiles), threads, (matrix, transposed, tiles))
 
 
 @inner
@@ -84,7 +111,7 @@ def _multiply_tile(
         part = bits[start : start + _SUMS]
         for n in range(len(part)):
             store(totals, n * WIDTH, load(offset, first))
-        add_rows(totals, tile, part, part, as_int(0), as_int(1))
+        add_rows(range(as_int(1)), totals, tile, part, part)
         for n in range(len(part)):
             for line in range(5):
                 prefetch(out, (start + n + 8) * out.shape[1] + first + 16 * line)
@@ -102,15 +129,26 @@ def _aligned(size: int) -> Array:
     return spare[skip : skip + size]
 
 
-@parallel
-def _multiply(
-    bits: Array, matrix: Array, transposed: bool, scales: Array, offset: Array, out: Array
+@inner
+def _multiply_tiles(
+    wanted: range,
+    bits: Array,
+    matrix: Array,
+    transposed: bool,
+    scales: Array,
+    offset: Array,
+    out: Array,
 ) -> None:
     height = matrix.shape[1 if transposed else 0]
-    for index in prange(len(offset) // WIDTH):
-        tile = _aligned(height * WIDTH).reshape(1, height, WIDTH)
-        _copy_tile(matrix, transposed, as_int(index) * WIDTH, tile[0])
-        _multiply_tile(bits, tile, scales, offset, as_int(index) * WIDTH, out)
+    tile = _aligned(height * WIDTH).reshape(1, height, WIDTH)
+    for index in wanted:
+        _copy_tile(matrix, transposed, index * WIDTH, tile[0])
+        _multiply_tile(bits, tile, scales, offset, index * WIDTH, out)
+
+
+@parallel
+def _multiply(arguments: tuple[Array, Array, bool, Array, Array, Array], threads: int) -> None:
+    spread(_multiply_tiles, len(arguments[4]) // WIDTH, threads, arguments)
 
 
 def _stored(matrix: Array) -> tuple[Array, bool]:
@@ -118,10 +156,10 @@ def _stored(matrix: Array) -> tuple[Array, bool]:
     return (matrix, False) if matrix.flags.c_contiguous else (np.ascontiguousarray(matrix.T), True)
 
 
-def cut_tiles(matrix: Array) -> Array:
+def cut_tiles(matrix: Array, tiles: Array | None = None) -> Array:
     """A float32 (rows, columns) matrix as (tiles, rows, 64), padded with zeros."""
-    tiles = aligned(words_for(matrix.shape[1]), len(matrix), WIDTH)
-    _cut(*_stored(matrix), tiles)
+    tiles = aligned(words_for(matrix.shape[1]), len(matrix), WIDTH) if tiles is None else tiles
+    _cut(*_stored(matrix), tiles, threads_for(8 * matrix.size))
     return tiles
 
 
@@ -137,5 +175,5 @@ def bit_product(bits: Array, matrix: Array, scales: Array = _NONE, offset: Array
     out = np.empty((len(bits), matrix.shape[1]), np.float32)
     padded = np.zeros(words_for(matrix.shape[1]) * WIDTH, np.float32)
     padded[: len(offset)] = offset
-    _multiply(bits, *_stored(matrix), scales, padded, out)
+    _multiply((bits, *_stored(matrix), scales, padded, out), threads_for(len(bits) * matrix.size))
     return out

@@ -14,10 +14,10 @@ Visible children of other kinds have their own normalizers in its place, and mis
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
-from pgmzoo.kernels.compiler import Array, as_int, inner, parallel
+from pgmzoo.kernels.compiler import Array, as_int, inner
 from pgmzoo.kernels.philox import fill_random
+from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 _REFRESH = 64  # Sweeps after which fields are summed anew.
 _LARGEST_LOG = 700.0
@@ -224,9 +224,10 @@ def _run_chain(
     return log_weight
 
 
-@parallel
-def _run(
-    net: Any,
+@inner
+def _run_chains(
+    chains: range,
+    net: Net,
     rows: Array,
     states: Array,
     starts: Array,
@@ -235,13 +236,17 @@ def _run(
     clock: int,
     totals: Array,
 ) -> None:
-    for index in prange(len(states)):
-        chain = as_int(index)
+    for chain in chains:
         start = starts[chain % len(starts)]
         own = rows[chain % len(rows)]
         totals[chain] = _run_chain(
-            Net(*net), Row(own[0], own[1]), states[chain], start, betas, key, chain, clock
+            net, Row(own[0], own[1]), states[chain], start, betas, key, chain, clock
         )
+
+
+@parallel
+def _run(count: int, arguments: tuple[Any, ...], threads: int) -> None:
+    spread(_run_chains, count, threads, arguments)
 
 
 def run_posterior_sweeps(
@@ -253,5 +258,6 @@ def run_posterior_sweeps(
     a `Row`'s two arrays. The states' visible part is not read. Returns the AIS log-weights.
     """
     totals = np.empty(len(states))
-    _run(tuple(net), rows, states, starts, betas, key, clock, totals)
+    arguments = net, rows, states, starts, betas, key, clock, totals
+    _run(len(states), arguments, threads_for(2**10 * states.size * len(betas)))
     return totals

@@ -11,14 +11,14 @@ cost scalar work. At β = ∞ they are zero, and a sweep is a Hopfield net's.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
-from pgmzoo.kernels.binary_sweeps import Run, share
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, aligned, as_int, inlined, inner, parallel, use_threads
+from pgmzoo.kernels.compiler import Array, aligned, as_int, inlined, inner
 from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, positive_bits, store
 from pgmzoo.kernels.logistic import logistic_noise
 from pgmzoo.kernels.philox import fill_random
+from pgmzoo.kernels.sweeps import Run
+from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 _REFRESH = 128  # Sweeps after which drives are summed anew, which bounds their rounding drift.
 _SIGNS = np.array([1, -1], np.float32)
@@ -127,7 +127,7 @@ def _sweep(
 
 
 @inner
-def _run_chains(wiring: Wiring, sites: Sites, run: Run, chains: range) -> None:
+def _run_chains(chains: range, wiring: Wiring, sites: Sites, run: Run) -> None:
     pairs = np.zeros((2, sites.base.shape[1] // 4), np.uint64)
     noise = pairs.view(np.uint16)
     for chain in chains:
@@ -151,12 +151,10 @@ def _run_chains(wiring: Wiring, sites: Sites, run: Run, chains: range) -> None:
 
 
 @parallel
-def _run_groups(wiring: Any, sites: Any, run: Any, groups: int) -> None:
-    for group in prange(groups):
-        chains = share(len(Sites(*sites).bits), as_int(group), groups)
-        _run_chains(Wiring(*wiring), Sites(*sites), Run(*run), chains)
+def _run_all(wiring: Wiring, sites: Sites, run: Run, threads: int) -> None:
+    spread(_run_chains, len(sites.bits), threads, (wiring, sites, run))
 
 
 def run_sites(wiring: Wiring, sites: Sites, run: Run) -> None:
     """At each step weigh the change of β, then sweep at the new one. At β = ∞, until at rest."""
-    _run_groups(tuple(wiring), tuple(sites), tuple(run), min(len(sites.bits), use_threads()))
+    _run_all(wiring, sites, run, threads_for(2**12 * sites.bits.size * len(run.betas)))

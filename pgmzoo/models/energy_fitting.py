@@ -24,7 +24,7 @@ from pgmzoo.inference.gibbs import draw_rest, make_chains
 from pgmzoo.inference.history import History
 from pgmzoo.inference.hybrid import HybridLearner
 from pgmzoo.inference.tempering import ParallelTempering
-from pgmzoo.inference.training import Learner, train
+from pgmzoo.inference.training import train
 from pgmzoo.models import defaults
 from pgmzoo.models.options import Options
 
@@ -144,12 +144,9 @@ def fit_energy(
         check_gap=150_000 // sweeps,
     )
     plan = replace(plan, defend=bool(method.stage) and bool(target.resting))
-    chosen: Learner = fastest(learner)
-    if not energy.discrete:
-        chosen, plan = (
-            AdaptiveLearner(learner, target.scales),
-            replace(plan, block=min(plan.block, 4)),
-        )
+    chosen = fastest(learner, target.scales)
+    if isinstance(chosen, AdaptiveLearner):  # A block's rows are stretched before it begins.
+        plan = replace(plan, block=min(plan.block, 4))
     if method.labels:
         chosen = HybridLearner(chosen, energy, *method.labels)
     if projects:

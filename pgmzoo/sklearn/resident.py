@@ -1,4 +1,4 @@
-"""An RBM that stays in the learning kernel's layout between calls.
+"""scikit-learn's arrays in a `TiledMachine` that lasts from one call to the next.
 
 Laying the weights out takes longer than one small update, which is all that `partial_fit` makes.
 """
@@ -7,13 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmzoo.kernels.binary_sweeps import Run, Side, make_side
-from pgmzoo.kernels.binary_updates import Rule, run_updates
-from pgmzoo.kernels.bits import pack_bits, unpack_bits, words_for
+from pgmzoo.kernels.bits import pack_bits, unpack_bits
 from pgmzoo.kernels.compiler import Array
-from pgmzoo.kernels.row_sums import join_tiles
-
-_ONE_SWEEP, _NO_LOG_WEIGHTS = np.ones((2, 1), np.float32), np.zeros(0)
+from pgmzoo.kernels.tiled_machine import TiledMachine
 
 
 class Arrays(NamedTuple):
@@ -34,16 +30,9 @@ class ResidentRBM:
         ):
             shapes = ", ".join(str(values.shape) for values in self._last)
             raise ValueError(f"the weights, intercepts and chains do not fit together: {shapes}")
-
-        def side(matrix: Array, bias: Array) -> Side:
-            bits = np.zeros((rows + len(chains), words_for(len(bias))), np.int64)
-            return make_side(matrix, bias, bias, bits)
-
-        self._x, self._h = side(weight.T, visible_bias), side(weight, hidden_bias)
-        self._h.bits[rows:] = pack_bits(chains)
-        shares = np.repeat([1 / rows, -1 / len(chains)], [rows, len(chains)]).astype(np.float32)
-        centres = [np.zeros_like(own.base[0]) for own in (self._x, self._h)]
-        self._rule = Rule(shares, centres[0], centres[1], 0.0, 0.0, 0.0, 0.0, 0.0, True, 1.0)
+        self._machine = TiledMachine((len(visible_bias), len(hidden_bias)), rows, len(chains))
+        self._machine.load(weight, visible_bias, hidden_bias)
+        self._machine.h.bits[rows:] = pack_bits(chains)
 
     def holds(self, arrays: Arrays, rows: int) -> bool:
         """Whether these are what `arrays` last gave, and the batches are as large as before."""
@@ -51,14 +40,11 @@ class ResidentRBM:
 
     def learn(self, bits: Array, rate: float, key: int) -> None:
         """Make an update from each batch in `bits`, float32 of shape (updates × rows, visible)."""
-        packed = pack_bits(bits).reshape(len(bits) // self._rows, self._rows, -1)
-        sweep = Run(_ONE_SWEEP, _NO_LOG_WEIGHTS, True, key, 0)
-        run_updates(self._x, self._h, sweep, self._rule._replace(rate=float(rate)), packed)
+        self._machine.learn(bits, 1, rate, 0.0, key, 0)
 
     def arrays(self, dtype: np.dtype) -> Arrays:
         """Copies of the present parameters and chains."""
-        weight, (visible, hidden) = self._last.weight, self._last.weight.shape
-        join_tiles(self._h.tiles, weight)
-        chains = unpack_bits(self._h.bits[self._rows :], hidden)
-        self._last = Arrays(weight, self._x.base[0, :visible], self._h.base[0, :hidden], chains)
+        self._machine.store(*self._last[:3])
+        chains = self._last.chains
+        chains[:] = unpack_bits(self._machine.h.bits[self._rows :], chains.shape[1])
         return Arrays(*(values.astype(dtype) for values in self._last))

@@ -1,4 +1,4 @@
-"""Whole runs of tempered Gibbs sweeps over two sides of binary units.
+"""One of the two sides of a machine: its drives, its draws and its part of an AIS weight.
 
 A unit's field at inverse temperature β is `base + β × drive`, where `drive` is its bias less
 `base`, plus the weights of the other side's active units. Few units flip in a sweep, so each chain
@@ -7,22 +7,12 @@ keeps its drives and adds only the rows of the units that did.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import prange, threading_layer
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import (
-    Array,
-    as_int,
-    inlined,
-    inner,
-    inner_parallel,
-    parallel,
-    serial,
-    use_threads,
-)
+from pgmzoo.kernels.compiler import Array, as_int, inlined, inner
 from pgmzoo.kernels.lanes import (
     WIDTH,
     count_bits,
@@ -34,14 +24,11 @@ from pgmzoo.kernels.lanes import (
     store,
 )
 from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against
-from pgmzoo.kernels.one_hot import draw_groups, log_normalizer
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import add_rows, cut_tiles, empty_totals
+from pgmzoo.kernels.threads import spread
 
-REFRESH = 64  # Sweeps after which drives are summed anew, which bounds their rounding drift.
-_GROUP = 128  # Chains that share one pass over the weights.
 NEVER_ON = -100.0  # The field of the padding that fills a side's last word.
-_SHARED_WEIGHTS = 200_000  # From this size on, threads that have no chain of their own help out.
 
 
 class Side(NamedTuple):
@@ -53,48 +40,34 @@ class Side(NamedTuple):
     drive: Array  # (chains, units)
     bits: Array  # (chains, words): the units' states
     seen: Array  # (chains, other side's words): the states that `drive` reflects
-    groups: Array  # (groups, 2): where each group of one-hot units begins and ends
-    alone: Array  # (units,): 1 for a unit that is in no group and not real, and otherwise 0
-
-
-class Run(NamedTuple):
-    """What to do. `betas` has a row per step and one more, and a column per chain or just one."""
-
-    betas: Array
-    log_weights: Array  # Gains each step's log ratio; empty if that is not wanted.
-    move: bool
-    key: int
-    clock: int  # Sweeps made so far.
+    alone: Array  # (units,): 1 for an independent bit, and 0 for padding and for `Extras`
+    has_bits: bool  # Whether there is any.
 
 
 def make_side(
-    weight: Array,
-    bias: Array,
-    base: Array,
-    bits: Array,
-    groups: Sequence[tuple[int, int]] = (),
-    reals: tuple[int, int] = (0, 0),
+    weight: Array, bias: Array, base: Array, bits: Array, extra: Sequence[tuple[int, int]] = ()
 ) -> Side:
-    """`weight` is (other side's units, units); `bits` is the packed state, and is changed."""
+    """`weight` is (other side's units, units); `bits` is the packed state, and is changed.
+
+    The units in the spans `extra` are not independent bits.
+    """
     (chains, words), (rows, units) = bits.shape, (rise := np.atleast_2d(bias - base)).shape
     padded_base = np.full((rows, words * WIDTH), NEVER_ON, np.float32)
     tilt = np.zeros((rows, words * WIDTH), np.float32)
     padded_base[:, :units], tilt[:, :units] = base, rise
     # With nothing seen yet, the first sum of each drive starts afresh.
     seen = np.zeros((chains, words_for(len(weight))), np.int64)
-    drive, layout = empty_totals(chains, words), _lay_out(units, tuple(groups), reals)
+    drive, layout = empty_totals(chains, words), _find_bits(units, tuple(extra))
     return Side(cut_tiles(weight), padded_base, tilt, drive, bits, seen, *layout)
 
 
 @lru_cache(maxsize=32)
-def _lay_out(
-    units: int, groups: tuple[tuple[int, int], ...], reals: tuple[int, int]
-) -> tuple[Array, Array]:
+def _find_bits(units: int, extra: tuple[tuple[int, int], ...]) -> tuple[Array, bool]:
     alone = np.zeros(words_for(units) * WIDTH, np.float32)
     alone[:units] = 1
-    for first, end in [*groups, reals]:
+    for first, end in extra:
         alone[first:end] = 0
-    return np.array(groups, np.int64).reshape(-1, 2), alone
+    return alone, bool(alone.any())
 
 
 @inlined
@@ -151,14 +124,6 @@ def draw(
 
 
 @inner
-def draw_side(side: Side, chains: range, betas: Array, key: int, time: int) -> None:
-    if side.alone.any():
-        draw(side.base, side.drive, side.bits, chains, betas, key, time)
-    if len(side.groups):
-        draw_groups(side.groups, side.base, side.drive, side.bits, chains, betas, key, time)
-
-
-@inner
 def weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, total: Array) -> None:
     """Add log f_new(kept) − log f_old(kept) to `total`, with the other side summed out."""
     base, drive, bits, tilt = summed.base, summed.drive, kept.bits, kept.tilt
@@ -185,70 +150,14 @@ def weigh(summed: Side, kept: Side, chains: range, old: Array, new: Array, total
                 gains = gains + alone * (larger(y, 0) - larger(x, 0))
                 ratios = ratios * ((1 + alone * odds_against(y)) / (1 + alone * odds_against(x)))
             total[chain] += lane_sum(gains) + log_product(ratios, spilled)
-        if len(summed.groups):
-            fields = base[chain % len(base)], drive[chain]
-            total[chain] += log_normalizer(summed.groups, *fields, after)
-            total[chain] -= log_normalizer(summed.groups, *fields, before)
-
-
-@inner_parallel
-def _add_rows_together(totals: Array, tiles: Array, flips: Array, on: Array) -> None:
-    for index in prange(len(tiles)):
-        add_rows(totals, tiles, flips, on, as_int(index), as_int(index) + 1)
 
 
 @inner
-def catch_up(side: Side, other: Side, chains: range, refresh: bool, together: bool | None) -> None:
-    """Bring these chains' drives up to date; `together` is None, or True to use all threads."""
+def catch_up(side: Side, other: Side, chains: range, refresh: bool, helpers: int | None) -> None:
+    """Bring these chains' drives up to date, on this thread or on so many `helpers`."""
     flips = _find_flips(side, other, chains, refresh)
     drive, on = side.drive[chains.start : chains.stop], other.bits[chains.start : chains.stop]
-    if together is not None:  # Numba settles this while compiling, and skips the unused branch.
-        _add_rows_together(drive, side.tiles, flips, on)
+    if helpers is not None:  # Numba settles this while compiling, and skips the unused branch.
+        spread(add_rows, len(side.tiles), helpers, (drive, side.tiles, flips, on))
     else:
-        add_rows(drive, side.tiles, flips, on, as_int(0), len(side.tiles))
-
-
-@inner
-def run_group(summed: Side, kept: Side, run: Run, chains: range, together: bool | None) -> None:
-    for step in range(len(run.betas) - 1):
-        time, old, new = run.clock + step, run.betas[step], run.betas[step + 1]
-        refresh = time % REFRESH == REFRESH - 1
-        catch_up(summed, kept, chains, refresh, together)
-        if len(run.log_weights):
-            weigh(summed, kept, chains, old, new, run.log_weights)
-        if run.move:
-            draw_side(summed, chains, new, run.key, 2 * time)
-            catch_up(kept, summed, chains, refresh, together)
-            draw_side(kept, chains, new, run.key, 2 * time + 1)
-
-
-@parallel
-def _run_groups(summed: Any, kept: Any, run: Any, groups: int) -> None:
-    # Named tuples cannot enter a parallel loop, so they travel as plain ones.
-    for group in prange(groups):
-        chains = share(len(Side(*kept).bits), as_int(group), groups)
-        run_group(Side(*summed), Side(*kept), Run(*run), chains, None)
-
-
-@serial
-def _run_together(summed: Side, kept: Side, run: Run) -> None:
-    run_group(summed, kept, run, range(len(kept.bits)), True)
-
-
-@inlined
-def share(count: int, group: int, groups: int) -> range:
-    return range(count * group // groups, count * (group + 1) // groups)
-
-
-def count_groups(chains: int) -> int:
-    threads = use_threads()
-    return min(chains, threads * -(-chains // (threads * _GROUP)))
-
-
-def run_sweeps(summed: Side, kept: Side, run: Run) -> None:
-    """At each step weigh the change of β, then draw `summed` and `kept` at the new one."""
-    few = len(kept.bits) < use_threads() and threading_layer() != "workqueue"
-    if few and kept.tiles.size >= _SHARED_WEIGHTS:
-        _run_together(summed, kept, run)
-    else:
-        _run_groups(tuple(summed), tuple(kept), tuple(run), count_groups(len(kept.bits)))
+        add_rows(range(len(side.tiles)), drive, side.tiles, flips, on)
