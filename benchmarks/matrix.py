@@ -34,7 +34,7 @@ GROUPS: dict[str, Callable[[Size], Iterator[Case]]] = {
     "scikit-learn SBN": partial(outside.estimators, "SBN", "bernoulli"),
     **{f"Command, {family}": partial(outside.commands, family) for family in ("RBM", "SBN")},
 }
-_ENOUGH = 0.25  # Seconds for which an entrant is repeated.
+_ENOUGH = 0.06  # Seconds for which an entrant is repeated in a turn.
 clock = time.perf_counter
 
 
@@ -46,10 +46,10 @@ class Timing(NamedTuple):
     met: bool
 
 
-def _best(work: Callable[[], object]) -> tuple[float, float]:
+def _turn(work: Callable[[], object]) -> tuple[float, float]:
     """The least time of a call, and of a step of it."""
     times: list[float] = []
-    while sum(times) < _ENOUGH and len(times) < 30:
+    while sum(times) < _ENOUGH and len(times) < 20:
         began, done = clock(), work()
         times.append(clock() - began)
     return min(times), min(times) / (done if isinstance(done, Done) else 1)
@@ -61,10 +61,12 @@ def _measure(case: Case, first: bool) -> Timing:
     trim()
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = megabytes("VmRSS")
-    (seconds, own), added = _best(case.ours), megabytes("VmHWM") - before
-    peers = {name: _best(work)[1] for name, work in case.peers.items()}
-    if seconds < 4 * _ENOUGH:  # Once more, in case a slow spell of the machine met the first turn.
-        seconds, own = min((seconds, own), _best(case.ours))
+    (seconds, own), added = _turn(case.ours), megabytes("VmHWM") - before
+    peers = {name: _turn(work)[1] for name, work in case.peers.items()}
+    # They take turns, so that a slow spell of the machine does not meet one of them alone.
+    for _ in range(2 if seconds < 0.2 else 1 if seconds < 1 else 0):
+        seconds, own = min((seconds, own), _turn(case.ours))
+        peers = {name: min(peers[name], _turn(work)[1]) for name, work in case.peers.items()}
     peer = min(peers, key=peers.__getitem__)
     return Timing(seconds, peers[peer] / own, peer, added, peers[peer] / own >= case.goal)
 

@@ -3,7 +3,6 @@
 from copy import deepcopy
 from itertools import pairwise
 
-import numpy as np
 import pytest
 import torch
 
@@ -127,4 +126,4 @@ def test_cd_chains_begin_at_their_rows(visible, hidden):
     ours = chains_of(compiled, energy)["x"]
     theirs = draw_rest(energy, draw_rest(energy, {"x": rows}, generator), generator)["x"]
     errors = ((ours.var(0) + theirs.var(0)) / count).sqrt()
-    assert np.abs((ours.mean(0) - theirs.mean(0)) / errors).max() < 4.5
+    assert ((ours.mean(0) - theirs.mean(0)) / errors).abs().max() < 4.5

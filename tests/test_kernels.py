@@ -8,14 +8,19 @@ from scipy import stats
 
 from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import Energy
+from pgmzoo.core.fused import affine, normal_log_prob
 from pgmzoo.core.layouts import Mixed
-from pgmzoo.core.products import product
+from pgmzoo.core.products import product, sparse_form
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.table_columns import TableColumns
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin
 from pgmzoo.inference.gibbs import TorchChains
 from pgmzoo.inference.kernel_chains import CompiledChains
-from pgmzoo.kernels.bits import pack_bits, unpack_bits
+from pgmzoo.inference.kernel_lengths import CompiledLengthChains
+from pgmzoo.inference.lengths import LengthChains
+from pgmzoo.kernels.bernoulli import draw_rows
+from pgmzoo.kernels.bits import pack_bits, transpose_bits, unpack_bits
+from pgmzoo.kernels.inspection import inspect
 from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.row_sums import bit_product
 
@@ -154,3 +159,81 @@ def test_the_compiled_reading_of_a_table_is_the_plain_one(kinds, gaps):
     plain = columns.encode(columns.numbers(table, "data", True)).float()
     torch.testing.assert_close(columns._read_numbers(table, True), plain, equal_nan=True)
     assert (columns._read_numbers(table, False) is None) == np.isnan(table).any()
+
+
+@given(sizes, st.integers(1, 400), st.sampled_from([0.0, 1.0, -1.0, 0.5, 3.0, np.nan, np.inf]))
+def test_inspection_notices_a_single_odd_value(rows, columns, odd):
+    rng = np.random.default_rng(rows)
+    for usual in [0, 1], [-1, 1], [0, 1, 2]:
+        values = rng.choice(usual, (rows, columns)).astype(np.float32)
+        values.flat[rng.choice([0, -1, rng.integers(values.size)])] = odd
+        finite = np.isfinite(values).all()
+        assert inspect(values) == (
+            np.isin(values, [0, 1]).all(),
+            np.isin(values, [-1, 1]).all(),
+            finite and (values >= 0).all(),
+            finite and (values == values.round()).all(),
+            (values > 0).sum(),
+        )
+
+
+@pytest.mark.parametrize("values", [[0, 0, 0, 1, 7], [-1, -1, 1]])
+def test_counts_and_spins_are_multiplied_as_sums_of_rows(values):
+    generator = make_generator(0)
+    left = torch.tensor(values).float()[torch.randint(len(values), (300, 400), generator=generator)]
+    right, plus = torch.randn(400, 70, generator=generator), torch.randn(70, generator=generator)
+    assert sparse_form(left, right)
+    torch.testing.assert_close(product(left, right, plus), left @ right + plus, atol=3e-4, rtol=0)
+
+
+@given(sizes, sizes)
+def test_transposed_bits_are_the_columns_of_the_kept_rows(rows, units):
+    rng = np.random.default_rng(rows)
+    bits, kept = (rng.integers(2, size=s).astype(np.float32) for s in [(rows, units), (1, rows)])
+    found = transpose_bits(pack_bits(bits), pack_bits(kept)[0], units)
+    assert np.array_equal(unpack_bits(found, rows), np.vstack([bits.T * kept, kept]))
+
+
+@pytest.mark.parametrize("shape", [(3, 7), (50, 70)])
+def test_compiled_draws_of_shared_logits_are_right_and_independent(shape):
+    logits, count = np.linspace(-3, 3, np.prod(shape), dtype=np.float32).reshape(shape), 4000
+    chances = 1 / (1 + np.exp(-logits))
+    drawn = draw_rows(np.broadcast_to(logits, (count, *shape)), 5)
+    scores = ((drawn - chances) / np.sqrt(chances * (1 - chances))).reshape(count, -1)
+    assert np.abs(scores.mean(0)).max() < 5.3 / count**0.5  # The worst of thousands.
+    assert abs(scores.sum(1).var() / logits.size - 1) < 4.5 * (2 / count) ** 0.5
+
+
+def test_a_compiled_gaussian_layer_has_the_plain_gradients():
+    generator = make_generator(0)
+    bits = (torch.rand(5, 80, 100, generator=generator) < 0.3).float()
+    weight, bias, values, shares = (
+        torch.randn(*shape, generator=generator) for shape in [(100, 90), (90,), (80, 90), (5, 80)]
+    )
+    free = [tensor.requires_grad_() for tensor in (weight, bias, values)]
+    field, origin = affine(bits, weight, bias)
+    assert origin is not None
+    ours = normal_log_prob(field, values, origin)
+    plain = torch.distributions.Normal(bits @ weight + bias, 1).log_prob(values).sum(-1)
+    torch.testing.assert_close(ours, plain)
+    both = (torch.autograd.grad((shares * found).sum(), free) for found in (ours, plain))
+    torch.testing.assert_close(*both, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("length", [3.0, 4000.0])
+def test_compiled_length_chains_move_like_the_reference(length):
+    energy, count = wide_energy(Multinomial(), Bernoulli(), 130), 6001
+    start = torch.rand(70, generator=make_generator(0)).round().repeat(count, 1)
+    both = [
+        kind(energy, {"h1": start.clone()}, make_generator(1))
+        for kind in (CompiledLengthChains, LengthChains)
+    ]
+    for chains in both * 3:
+        chains.step(torch.tensor(length))
+    ours, theirs = (chains.state["h1"] for chains in both)
+    errors = ((ours.var(0) + theirs.var(0) + 1 / count) / count).sqrt()
+    assert (ours != start).sum() > count
+    assert ((ours.mean(0) - theirs.mean(0)).abs() <= 4.5 * errors).all()
+    fresh = LengthChains(energy, {"h1": ours}, make_generator(0))
+    torch.testing.assert_close(both[0].per_word, fresh.per_word)
+    torch.testing.assert_close(both[0]._gains, fresh._gains, atol=2e-6, rtol=0)

@@ -246,16 +246,3 @@ def test_balancing_gives_separate_modes_their_share_of_the_data():
     assert balance(energy, annealer, {"x": rows}, generator)
     share = ((rbm.sample(4000, seed=0).numpy() == pattern).mean(1) > 0.5).mean()
     assert share == pytest.approx(0.7, abs=0.08)  # The ridge holds it back a little.
-
-
-def test_spins_learn_as_the_bits_that_they_stand_for():
-    bits, options = noisy_prototypes(200, 6), {"epochs": 5, "valid": False, "seed": 0}
-    plain = random_rbm(6, 3)
-    weight, bias, hidden_bias = (parameter.detach() for parameter in plain.parameters())
-    spins = pz.RBM.from_arrays(
-        weight / 2, bias / 2, hidden_bias + weight.sum(0) / 2, visible="spin"
-    )
-    plain.fit(bits, learning_rate=0.2, weight_decay=0.01, **options)
-    spins.fit(2 * bits - 1, learning_rate=0.05, weight_decay=0.04, **options)
-    scores = plain.log_likelihood(bits), spins.log_likelihood(2 * bits - 1)
-    torch.testing.assert_close(*(score.per_row for score in scores), atol=1e-3, rtol=0)

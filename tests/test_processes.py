@@ -54,7 +54,7 @@ def test_kernels_run_where_no_folder_can_be_written_and_without_openmp(tmp_path)
 import numpy as np
 from concurrent.futures import ThreadPoolExecutor
 from pgmzoo.kernels import bits, enumeration
-assert bits.count_ones.stats.cache_path is None
+assert bits.transpose_bits.stats.cache_path is None
 ones = np.ones((400, 400))
 sums = ThreadPoolExecutor(2).map(enumeration.softplus_sums, [ones] * 20, [ones] * 20)
 assert np.allclose(list(sums), 400 * np.log(2))

@@ -87,6 +87,7 @@ def classifier(size: Size) -> Iterator[Case]:
     yield Case(
         "fine_tune", per(size.updates, model.fine_tune, rows, labels, **size.fit), peer, DENSE
     )
+    model.fine_tune(rows, labels, epochs=1)
     peer = {"torch": torch.no_grad()(lambda: net.eval()(rows).argmax(1))}
     yield Case("predict", partial(model.predict, rows), peer, DENSE)
 

@@ -16,6 +16,7 @@ class StockNet(nn.Module):
         super().__init__()
         net, self.real = sbn.net(), sbn.visible == "gaussian"
         self.top = nn.Parameter(net.biases[-1].clone())
+        self.log_scale = nn.Parameter(torch.zeros(sbn.sizes[0])) if self.real else None
         self.down = nn.ModuleList(map(_linear, net.weights, net.biases))
         ups = [_linear(*layer.first_layer()) for layer in sbn.recognition.layers]
         tied = [_linear(w.T, b) for w, b in zip(net.weights, net.biases[1:], strict=True)]
@@ -28,7 +29,11 @@ class StockNet(nn.Module):
             for level in range(len(self.down), 0, -1):
                 above = pyro.sample(f"h{level}", dist.Bernoulli(logits=logits).to_event(1))
                 logits = self.down[level - 1](above)
-            units = dist.Normal(logits, 1) if self.real else dist.Bernoulli(logits=logits)
+            units = (
+                dist.Normal(logits, self.log_scale.exp())
+                if self.real
+                else dist.Bernoulli(logits=logits)
+            )
             return pyro.sample("x", units.to_event(1), obs=x)
 
     def guide(self, x: Tensor, observations: Any = None) -> None:

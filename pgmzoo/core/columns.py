@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from torch import Tensor
 
-from pgmzoo.core.products import is_binary
+from pgmzoo.core.products import is_two_valued
 from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame
 from pgmzoo.core.units import Bernoulli, Spin, Units
 
@@ -153,6 +153,8 @@ def locate(part: Tensor, wrong: Tensor, labels: Sequence[Name] | None, first_row
 def check_finite(
     part: Tensor, name: str, labels: Sequence[Name] | None, missing: bool, first_row: int = 0
 ) -> None:
+    if math.isfinite(part.sum()):  # One quick pass, for the usual case.
+        return
     if not missing and part.isnan().any():
         where = locate(part, part.isnan(), labels, first_row)
         raise ValueError(f"{name} has a missing value ({where}), which cannot be taken here")
@@ -166,7 +168,7 @@ def _check_binary(
 ) -> None:
     first_row = 0
     for part in chunks(rows) if rows.numel() else []:
-        if not off and is_binary(part):
+        if is_two_valued(part, off):
             first_row += len(part)
             continue
         low, high = map(float, part.aminmax())

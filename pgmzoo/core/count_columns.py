@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pgmzoo.core.columns import Columns
+from pgmzoo.core.products import are_counts
 from pgmzoo.core.rows import Data, as_matrix, as_tensor, is_frame
 from pgmzoo.core.units import MOST_WORDS, Multinomial, Units
 
@@ -66,8 +67,8 @@ class CountColumns(Columns):
             data = data.sparse.to_coo()
         data = as_matrix(data, name)
         self.check_shape(data.shape, name)
-        if isinstance(data, np.ndarray) and _are_counts(data):
-            return as_tensor(data, name)
+        if isinstance(data, np.ndarray) and _are_counts(rows := as_tensor(data, name)):
+            return rows
         matrix = sparse.csr_array(data, dtype=np.float32, copy=True)
         matrix.sum_duplicates()
         counts = matrix.data
@@ -91,5 +92,5 @@ class CountColumns(Columns):
         return cast(Tensor, SparseRows(matrix))
 
 
-def _are_counts(rows: Any) -> bool:
-    return rows.min() >= 0 and rows.sum(1).max() <= MOST_WORDS and (rows == rows.round()).all()
+def _are_counts(rows: Tensor) -> bool:
+    return are_counts(rows.numpy()) and bool(rows.sum(1).max() <= MOST_WORDS)

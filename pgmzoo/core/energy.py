@@ -289,4 +289,6 @@ def join(state: State, layers: Iterable[str]) -> Tensor:
 
 
 def concatenate(states: list[State]) -> State:
+    if len(states) == 1:
+        return dict(states[0])
     return {layer: torch.cat([state[layer] for state in states]) for layer in states[0]}

@@ -9,8 +9,8 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
-from pgmzoo.core.products import sparse_bits
-from pgmzoo.core.units import toss
+from pgmzoo.core.products import product, sparse_form
+from pgmzoo.core.units import HALF_LOG_TWO_PI, toss
 
 _WORTH_COMPILING = 10_000  # Units in all rows.
 _ROUNDED_AWAY = 2.0**-30  # A row with this share of the largest weight cannot change a float32.
@@ -26,8 +26,8 @@ class Origin(NamedTuple):
 
 def _compiled(units: int, *tensors: Tensor) -> bool:
     # Pyro follows dependencies with a tensor subclass, which a kernel would lose.
-    plain = all(t.is_cpu and t.dtype == torch.float32 for t in tensors)
-    return units >= _WORTH_COMPILING and plain and not has_torch_function(tensors)
+    plain = (t.is_cpu and t.dtype == torch.float32 for t in tensors)
+    return units >= _WORTH_COMPILING and all(plain) and not has_torch_function(tensors)
 
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin | None]:
@@ -35,9 +35,20 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin
     if weight.ndim > 2:  # A sampled weight has one batch dimension where the inputs have rows.
         return inputs @ weight.squeeze(-3) + bias, None
     fits = _compiled(inputs.numel(), inputs, weight, bias) and not inputs.requires_grad
-    if not fits or (bits := sparse_bits(_rows(inputs), weight.detach())) is None:
+    if fits and not torch.is_grad_enabled() and bias.ndim == 1:
+        sums = product(_rows(inputs), weight.detach(), bias.detach())
+        return sums.view(*inputs.shape[:-1], -1), None
+    kinds, bits = (fits and sparse_form(_rows(inputs), weight.detach())) or (None, None)
+    if not (kinds and kinds.bits):
         return linear(inputs, weight.T, bias) if bias.ndim == 1 else inputs @ weight + bias, None
     return _Affine.apply(bits, weight, bias, inputs.shape[:-1]), Origin(bits, weight, bias)
+
+
+def centred_layer(rows: Tensor, centre: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`(rows − centre) @ weight + bias`. For many rows, moving the bias is the shorter way."""
+    if torch.is_grad_enabled() or len(rows) < len(bias):
+        return torch.addmm(bias, rows - centre, weight)
+    return product(rows, weight.detach(), torch.addmv(bias, weight.T, centre, alpha=-1))
 
 
 def draw_bits(logits: Tensor) -> Tensor:
@@ -52,7 +63,9 @@ def draw_bits(logits: Tensor) -> Tensor:
 
 def bits_log_prob(logits: Tensor, bits: Tensor, origin: Origin | None = None) -> Tensor:
     """Σ log p(bit | logit) over the last dimension; the others broadcast."""
-    short, long = sorted([logits.shape, bits.shape], key=lambda s: (math.prod(s), len(s)))
+    short, long = logits.shape, bits.shape
+    if (math.prod(short), len(short)) > (math.prod(long), len(long)):
+        short, long = long, short
     repeats = long[-len(short) :] == short  # The kernel broadcasts over leading dimensions only.
     if not repeats or bits.requires_grad or not _compiled(math.prod(long), logits, bits):
         return (bits * logits - softplus(logits, threshold=40)).sum(-1)
@@ -64,8 +77,23 @@ def bits_log_prob(logits: Tensor, bits: Tensor, origin: Origin | None = None) ->
     if not training:
         return result
     if origin is not None and logits.shape == long:
-        return _ThroughLayer.apply(result, errors, *origin)
+        return _ThroughLayer.apply(result, errors, *origin, None)
     return _ThroughLogits.apply(result, errors, logits)
+
+
+def normal_log_prob(field: Tensor, values: Tensor, origin: Origin | None = None) -> Tensor:
+    """Σ log N(value | field, 1) over the last dimension; the others broadcast."""
+    constant = field.shape[-1] * HALF_LOG_TWO_PI
+    if (
+        origin is None
+        or field.shape[-values.ndim :] != values.shape
+        or has_torch_function([values])
+    ):
+        errors = values - field
+        return -0.5 * torch.linalg.vecdot(errors, errors) - constant
+    errors = values.detach() - field.detach()
+    result = -0.5 * torch.linalg.vector_norm(errors, dim=-1).square() - constant
+    return _ThroughLayer.apply(result, _rows(errors).numpy(), *origin, values)
 
 
 def _rows(tensor: Tensor) -> Tensor:
@@ -101,20 +129,32 @@ class _Affine(torch.autograd.Function):
 
 
 class _ThroughLayer(torch.autograd.Function):
-    """Gives log-probabilities their gradient for the parameters, from that for the logits."""
+    """Gives log-probabilities their gradient for the parameters, from that for the logits.
+
+    Gaussian `values` get theirs too, which is the opposite.
+    """
 
     @staticmethod
     def forward(
-        context: Any, result: Tensor, errors: Any, bits: Any, weight: Tensor, bias: Tensor
+        context: Any,
+        result: Tensor,
+        errors: Any,
+        bits: Any,
+        weight: Tensor,
+        bias: Tensor,
+        values: Any,
     ) -> Tensor:
-        context.inputs = bits, len(weight), errors
+        context.inputs = bits, len(weight), errors, getattr(values, "shape", None)
         return result.clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        bits, units, errors = context.inputs
-        return None, None, None, *_delta_rule(bits, units, errors, gradient)
+        (bits, units, errors, shape), for_values = context.inputs, None
+        if context.needs_input_grad[-1]:
+            scaled = torch.from_numpy(errors) * -gradient.reshape(-1, 1)
+            for_values = scaled.view(-1, *shape).sum(0)
+        return None, None, None, *_delta_rule(bits, units, errors, gradient), for_values
 
 
 class _ThroughLogits(torch.autograd.Function):

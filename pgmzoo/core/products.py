@@ -2,14 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import pgmzoo.kernels.forks  # noqa: F401  # It must be there before a fork, and needs no Numba.
 
 _WORTH_PACKING = 3_000_000  # Multiplications; below this the dense product wins.
-_WORTH_CHECKING = 50_000  # Entries.
-_DENSEST = 0.6  # The share of ones above which it wins too.
+_WORTH_COMPILING = 50_000  # Entries to be checked.
+_DENSEST = 0.6  # The share of terms above which the dense product wins too.
 
 
 def kernels_take(*tensors: Tensor) -> bool:
@@ -17,44 +18,66 @@ def kernels_take(*tensors: Tensor) -> bool:
     return all(t.is_cpu and t.dtype == torch.float32 and not t.requires_grad for t in tensors)
 
 
-def sparse_bits(left: Tensor, right: Tensor) -> Any:
-    """`left` packed, if a sum of rows is the quickest way to `left @ right`; otherwise None."""
+def sparse_form(left: Tensor, right: Tensor) -> tuple[Any, Any] | None:
+    """`left`'s `Kinds` and positive entries, if sums of rows are the way to `left @ right`."""
     large = left.ndim == 2 and len(left) >= 32 and len(left) * right.numel() >= _WORTH_PACKING
     if not (large and kernels_take(left, right)):
         return None
-    from pgmzoo.kernels.bits import count_ones, pack_bits
+    from pgmzoo.kernels.bits import pack_bits
+    from pgmzoo.kernels.inspection import inspect
 
     values = left.numpy()
-    if count_ones(values[0].copy()) < 0:  # Means and reals are nearly always told by one row.
+    if not inspect(values[0]).whole:  # Means and reals are nearly always told by one row.
         return None
+    kinds = inspect(values)
+    fits = kinds.bits or kinds.spins or (kinds.unsigned and values.flags.c_contiguous)
     return (
-        pack_bits(values) if 0 <= count_ones(values.ravel("K")) <= _DENSEST * values.size else None
+        (kinds, pack_bits(values)) if fits and kinds.positives <= _DENSEST * values.size else None
     )
 
 
 def product(left: Tensor, right: Tensor, plus: Tensor | None = None) -> Tensor:
-    """`left @ right + plus`, quicker where `left` is binary and has many zeros."""
-    if (bits := sparse_bits(left, right)) is not None:
-        from pgmzoo.kernels.row_sums import bit_product
-
-        if plus is not None and plus.ndim == 1 and kernels_take(plus):
-            return torch.from_numpy(bit_product(bits, right.numpy(), offset=plus.numpy()))
-        result = torch.from_numpy(bit_product(bits, right.numpy()))
-    elif plus is not None and left.ndim == 2 and _fits_rows(plus, left):
+    """`left @ right + plus`, quicker where `left` holds bits, spins or counts, and few are on."""
+    if found := sparse_form(left, right):
+        fused = plus is not None and plus.ndim == 1 and kernels_take(plus)
+        result = _sum_rows(left, right, plus if fused else None, *found)
+        return result if fused or plus is None else plus + result
+    if plus is not None and left.ndim == 2 and _fits_rows(plus, left):
         return torch.addmm(plus, left, right)
-    else:
-        result = left @ right
-    return result if plus is None else plus + result
+    return left @ right if plus is None else plus + left @ right
+
+
+def _sum_rows(left: Tensor, right: Tensor, plus: Tensor | None, kinds: Any, bits: Any) -> Tensor:
+    from pgmzoo.kernels.row_sums import bit_product
+
+    matrix, offset = right.numpy(), 0 if plus is None else plus.numpy()
+    if kinds.spins and not kinds.bits:  # A spin is twice a bit, less 1.
+        twice = np.full(len(matrix), 2, np.float32)
+        return torch.from_numpy(bit_product(bits, matrix, twice, offset - matrix.sum(0)))
+    counts = None if kinds.bits else left.numpy()
+    return torch.from_numpy(bit_product(bits, matrix, offset=offset, values=counts))
 
 
 def _fits_rows(plus: Tensor, left: Tensor) -> bool:
     return plus.dtype == left.dtype and plus.shape[:-1] in ((), left.shape[:-1])
 
 
-def is_binary(rows: Tensor) -> bool:
-    """Whether many rows are all 0 or 1, if a kernel can tell; that takes one pass."""
-    if rows.numel() < _WORTH_CHECKING or not kernels_take(rows):
+def is_two_valued(rows: Tensor, low: int) -> bool:
+    """Whether rows on the CPU are all `low` or 1, which is 0 or −1; False for any others."""
+    if not kernels_take(rows):
         return False
-    from pgmzoo.kernels.bits import count_ones
+    values = rows.numpy()
+    if values.size < _WORTH_COMPILING:
+        return np.count_nonzero((values == low) | (values == 1)) == values.size
+    from pgmzoo.kernels.inspection import inspect
 
-    return count_ones(rows.numpy().ravel("K")) >= 0
+    return inspect(values).spins if low else inspect(values).bits
+
+
+def are_counts(values: Any) -> bool:
+    """Whether a float32 array has only whole numbers of at least 0."""
+    if values.size < _WORTH_COMPILING:
+        return bool(values.min() >= 0 and (values == np.rint(values)).all())
+    from pgmzoo.kernels.inspection import inspect
+
+    return (kinds := inspect(values)).unsigned and kinds.whole

@@ -51,6 +51,12 @@ def seeded(generator: Generator) -> Iterator[list[Generator]]:
         yield lent
 
 
+def initial_noise(rows: int, columns: int, scale: float, generator: Generator) -> Tensor:
+    """Normal weights. A model that is being loaded has only their shape."""
+    weight = torch.empty(rows, columns)
+    return weight if weight.is_meta else weight.normal_(generator=generator).mul_(scale)
+
+
 def uniform(generator: Generator, *shape: int) -> Tensor:
     return torch.rand(shape, generator=generator, device=generator.device, dtype=torch.float64)
 

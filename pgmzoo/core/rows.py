@@ -3,13 +3,15 @@
 import sys
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, SequentialSampler
+
+from pgmzoo.core.products import is_two_valued
 
 Data = Any  # A tensor, an array, nested lists, a SciPy sparse matrix or a data frame.
 _CHUNK = 2**20  # Entries handled at a time, so that temporaries stay small.
@@ -22,12 +24,22 @@ def is_frame(data: Data) -> bool:
 
 def chunks(rows: Tensor, width: int = 0, entries: int = _CHUNK) -> Iterator[Tensor]:
     """Consecutive parts of `rows`, small enough to be expanded to `width` columns."""
-    return iter(rows.split(max(1, entries // max(width, rows.shape[-1], 1))))
+    size = max(1, entries // max(width, rows.shape[-1], 1))
+    return iter((rows,) if type(rows) is Tensor and rows.shape[0] <= size else rows.split(size))
 
 
-def stacked(parts: list[Tensor]) -> Tensor:
-    """The results for `chunks`, joined. A single one need not be copied."""
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
+def by_parts(step: Callable[[Tensor], Tensor], rows: Tensor, like: Tensor, width: int) -> Tensor:
+    """`step`'s results for `chunks` of rows, each of `like`'s type and on its device."""
+    result, first = None, 0
+    for part in chunks(rows, width):
+        found = step(part.to(like))
+        if len(part) == len(rows):
+            return found
+        # Joining at the end would hold every row twice.
+        result = found.new_empty(len(rows), *found.shape[1:]) if result is None else result
+        result[first : first + len(part)], first = found, first + len(part)
+    assert result is not None
+    return result
 
 
 def checksum(tensors: Iterable[Tensor]) -> int:
@@ -135,4 +147,4 @@ def as_frame(rows: Tensor, columns: Any, index: Any = None) -> Any:
 
 
 def has_grey(rows: Tensor) -> bool:
-    return any(part.frac().gt(0).any() for part in chunks(rows))
+    return any(not is_two_valued(p, 0) and p.frac().gt(0).any() for p in chunks(rows))

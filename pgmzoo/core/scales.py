@@ -30,7 +30,7 @@ class Scales(nn.Module):
     @property
     def logs(self) -> Tensor:
         """log σ, which is 0 at first."""
-        return (FLOOR**2 + (1 - FLOOR**2) * (2 * self.raw).exp()).log() / 2
+        return self._variances.log() / 2
 
     @property
     def slopes(self) -> Tensor:
@@ -41,10 +41,21 @@ class Scales(nn.Module):
         """z / σ; a `power` of −1 undoes it. Gradients reach σ."""
         if not self.span:
             return rows
-        logs = pad(self.logs.to(rows), (self.span.start, rows.shape[-1] - self.span.stop))
-        if not logs.requires_grad or not may_have_gaps(rows):
-            return rows * (-power * logs).exp()
-        return rows.detach().where(rows.isnan(), rows.nan_to_num() * (-power * logs).exp())
+        factors = self.factors(rows.shape[-1], power).to(rows)
+        if not factors.requires_grad or not may_have_gaps(rows):
+            return rows * factors
+        return rows.detach().where(rows.isnan(), rows.nan_to_num() * factors)
+
+    def factors(self, units: int, power: int = 1) -> Tensor:
+        """Those of `stretch`, for all the visible units."""
+        assert self.span
+        factors = self._variances ** (-power / 2)
+        ends = self.span.start, units - self.span.stop
+        return pad(factors, ends, value=1.0) if any(ends) else factors
+
+    @property
+    def _variances(self) -> Tensor:
+        return (2 * self.raw).exp().mul(1 - FLOOR**2).add_(FLOOR**2)
 
     def log_jacobian(self, rows: Tensor, spreads: Tensor | float = 1.0) -> Tensor | float:
         """What each row's log-density gains on the way back to z, or to z × `spreads`."""

@@ -12,10 +12,11 @@ from pyro.distributions import TorchDistribution, constraints
 from pyro.poutine.runtime import _PYRO_STACK, effectful
 from torch import Size, Tensor
 
-from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits
+from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits, normal_log_prob
+from pgmzoo.core.pinned import may_have_gaps
 from pgmzoo.core.randomness import global_seed, make_generator
 from pgmzoo.core.scales import Scales
-from pgmzoo.core.units import Bernoulli, Units, log_prob
+from pgmzoo.core.units import Bernoulli, Gaussian, Units, log_prob
 
 MOST_ENUMERATED = 20  # Units of one site.
 
@@ -107,7 +108,7 @@ class Bits(BitVectors):
     """`Bernoulli(logits=logits).to_event(1)`, but faster, and enumerable."""
 
     def __init__(self, logits: Tensor, origin: Origin | None = None) -> None:
-        self.like, self._origin = logits, origin
+        self.like, self.origin = logits, origin
         super().__init__(logits.shape[:-1], logits.shape[-1:])
 
     @property
@@ -124,7 +125,7 @@ class Bits(BitVectors):
         return draw_bits(self.like.expand(self.shape(Size(sample_shape))))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        result = bits_log_prob(self.like, self._checked(value), self._origin)
+        result = bits_log_prob(self.like, self._checked(value), self.origin)
         return self._spread(result)
 
 
@@ -133,8 +134,8 @@ class Layer(BitVectors):
 
     support, has_enumerate_support = constraints.real_vector, False
 
-    def __init__(self, units: Units, field: Tensor) -> None:
-        self.like, self._units = field, units
+    def __init__(self, units: Units, field: Tensor, origin: Origin | None = None) -> None:
+        self.like, self._units, self.origin = field, units, origin
         super().__init__(field.shape[:-1], field.shape[-1:])
 
     @property
@@ -146,7 +147,10 @@ class Layer(BitVectors):
         return self._units.sample(field, make_generator(global_seed(), field.device))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return self._spread(log_prob(self._units, self.like, value.to(self.like.dtype)))
+        value = value.to(self.like.dtype)
+        if self._units == Gaussian() and not may_have_gaps(value):
+            return self._spread(normal_log_prob(self.like, value, self.origin))
+        return self._spread(log_prob(self._units, self.like, value))
 
 
 class Transcribed(TorchDistribution):

@@ -5,7 +5,7 @@ their mean and over their standard deviation, and a one-hot group for each categ
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,9 +16,10 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.columns import Columns, Name, check_finite, locate
-from pgmzoo.core.layouts import side_by_side
+from pgmzoo.core.layouts import beside, side_by_side
 from pgmzoo.core.levels import kind_of, levels_of, places_among
-from pgmzoo.core.rows import Data, as_tensor, is_frame, read_weights
+from pgmzoo.core.pinned import has_gaps
+from pgmzoo.core.rows import Data, as_tensor, by_parts, chunks, is_frame, read_weights
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Units
 
 KINDS = ["bernoulli", "gaussian", "categorical", "auto"]
@@ -73,22 +74,43 @@ class TableColumns(Columns):
         columns = self.named_after(data)
         if self._known and not rescale:
             return columns
-        table = columns._table(data, "data")
         if not self._known:
+            table = columns._table(data, "data")
             own = [(label, table.iloc[:, place]) for place, label in enumerate(columns.labels)]
             kinds = [kind_of(kind, *pair) for kind, pair in zip(self.kinds, own, strict=True)]
             levels = [levels_of(*own[p]) for p, kind in enumerate(kinds) if kind == "categorical"]
             columns = replace(columns, kinds=kinds, levels=levels)
-        reals = columns.numbers(data, "data", missing=True)[:, columns._places("gaussian")].cpu()
-        shares = read_weights(weights, len(reals)).cpu().unsqueeze(1) * ~reals.isnan()
-        shares = shares.double() / shares.double().sum(0)
-        shifts = (shares * reals).nansum(0)
-        scales = (shares * (reals - shifts).square()).nansum(0).sqrt()
+        shifts, scales = columns._moments(data, weights)
         varies = scales > 1e-13 * shifts.abs()
         scales = scales.where(varies, scales[varies].median() if varies.any() else 1.0)
         return replace(
             columns, shifts=shifts.tolist(), scales=scales.tolist(), single=_single(data)
         )
+
+    def _moments(self, data: Data, weights: Data) -> tuple[Tensor, Tensor]:
+        """Each real column's mean and standard deviation, from its known entries."""
+        if not (reals := self._places("gaussian")):
+            return self._shifts, self.spreads
+        if self._categories:
+            values = self.numbers(data, "data", missing=True)
+        else:
+            values = as_tensor(self.in_order(data, "data"), "data", precise=not _single(data))
+            self.check_shape(values.shape, "data")
+        shares = read_weights(weights, len(values)).cpu().double()
+
+        def mean(of: Callable[[Tensor], Tensor]) -> Tensor:
+            sums, totals, first = torch.zeros(len(reals)).double(), 0 * shares[0], 0
+            for part in chunks(values, 0, 2**17):
+                check_finite(part, "data", self.names, True, first)
+                own, first = shares[first : first + len(part)], first + len(part)
+                part = of((part if len(reals) == self.count else part[:, reals]).cpu().double())
+                gaps = has_gaps(part)
+                sums += own @ (part.nan_to_num() if gaps else part)
+                totals = totals + (own @ part.isfinite().double() if gaps else own.sum())
+            return (sums / totals).where(totals > 0, 0)
+
+        shifts = mean(lambda part: part)
+        return shifts, mean(lambda part: (part - shifts).square_()).sqrt()
 
     def read(
         self, data: Data, name: str = "data", grey: bool = False, missing: bool = False
@@ -115,8 +137,8 @@ class TableColumns(Columns):
                 )
             values = as_tensor(table.set_axis(self.labels, axis=1), name, precise=True)
         check_finite(values, name, self.names, missing)
-        bits = values[:, self._places("bernoulli")]
-        if (wrong := bits * (1 - bits)).nan_to_num().any():
+        bits = self._of_kind(values, "bernoulli")
+        if bits.numel() and (wrong := bits * (1 - bits)).nan_to_num().any():
             labels = [self.labels[place] for place in self._places("bernoulli")]
             where = locate(bits, wrong.nan_to_num() != 0, labels)
             raise ValueError(f"{name} has {where}, whose values are 0 or 1")
@@ -124,7 +146,7 @@ class TableColumns(Columns):
 
     def encode(self, numbers: Tensor) -> Tensor:
         """From `numbers` to the units."""
-        bits, reals, codes = (numbers[..., self._places(kind)] for kind in KINDS[:3])
+        bits, reals, codes = (self._of_kind(numbers, kind) for kind in KINDS[:3])
         parts = [bits, (reals - self._shifts.to(reals)) / self.spreads.to(reals)]
         if self._categories:
             wrong = (
@@ -139,24 +161,30 @@ class TableColumns(Columns):
                 .to(codes)
                 .masked_fill(gaps, math.nan)
             )
-        return torch.cat(parts, dim=-1)
+        return _joined(parts)
 
     def decode(self, rows: Tensor) -> Tensor:
-        """The way back. Of a group's means it takes the likeliest level."""
+        """The way back, in float64. Of a group's means it takes the likeliest level."""
         places = [self._places(kind) for kind in KINDS[:3]]
-        bits, reals, groups = rows.double().split(
-            [*map(len, places[:2]), sum(self._groups.levels)], -1
-        )
-        parts = [bits, reals * self.spreads.to(reals) + self._shifts.to(reals)]
+        bits, reals, groups = rows.split([*map(len, places[:2]), sum(self._groups.levels)], -1)
+        reals = reals.to(torch.float64, copy=True)
+        parts = [bits.double(), reals.mul_(self.spreads.to(reals)).add_(self._shifts.to(reals))]
         parts += [self._groups.likeliest(groups).to(reals)] if self._categories else []
-        return torch.cat(parts, dim=-1)[..., np.argsort(np.concatenate(places))]
+        return (
+            _joined(parts)
+            if self._order_of_kinds is None
+            else _joined(parts)[..., self._order_of_kinds]
+        )
 
     def wrap(self, rows: Tensor, like: Data = None, keep: bool = False) -> Any:
-        values = self.decode(rows)
+        single = self.single if like is None else _single(like)
         if keep:
+            values = self.decode(rows)
             known = self.numbers(like, "data", missing=True).to(values)
             values = values.where(known.isnan(), known)
-        single = self.single if like is None else _single(like)
+        else:  # In parts that stay in the cache.
+            kind = torch.float32 if single else torch.float64
+            values = by_parts(lambda part: self.decode(part).to(kind), rows, rows, 8 * self.width)
         values = values.float() if single else values
         texts = any(isinstance(level, str) for _, levels in self._categories for level in levels)
         if not (texts or is_frame(like) or (like is None and self.names is not None)):
@@ -189,7 +217,7 @@ class TableColumns(Columns):
     def _categories(self) -> list[tuple[int, Sequence[Any]]]:
         return list(zip(self._places("categorical"), self.levels or (), strict=False))
 
-    @property
+    @cached_property
     def _known(self) -> bool:
         return self.levels is not None or set(self.kinds) <= {"bernoulli", "gaussian"}
 
@@ -208,8 +236,8 @@ class TableColumns(Columns):
         table = np.require(
             plain, np.float32 if plain.dtype == np.float32 else np.float64, ["C", "W"]
         )
-        units = np.empty((len(table), self.width), np.float32)
-        return torch.from_numpy(units) if encode_rows(table, *self._plan, missing, units) else None
+        units = encode_rows(table, *self._plan, missing)
+        return None if units is None else torch.from_numpy(units)
 
     def _is_named(self, frame: Data) -> bool:
         return self.names is None or list(frame.columns) == list(self.names)
@@ -237,7 +265,23 @@ class TableColumns(Columns):
         return np.array(runs, np.int64), np.stack([own, factors])
 
     def _places(self, kind: str) -> list[int]:
-        return [place for place, own in enumerate(self.kinds) if own == kind]
+        return self._by_kind[kind]
+
+    @cached_property
+    def _by_kind(self) -> dict[str, list[int]]:
+        return {kind: [p for p, own in enumerate(self.kinds) if own == kind] for kind in KINDS}
+
+    @cached_property
+    def _order_of_kinds(self) -> Any:
+        """Where each column stands among the three runs; None if that is its own place."""
+        runs = [place for kind in KINDS[:3] for place in self._places(kind)]
+        return None if runs == sorted(runs) else np.argsort(runs)
+
+    def _of_kind(self, values: Tensor, kind: str) -> Tensor:
+        places = self._places(kind)
+        first = places[0] if places else 0
+        together = not places or places[-1] - first + 1 == len(places)
+        return values[..., first : first + len(places)] if together else values[..., places]
 
     def _table(self, data: Data, name: str) -> Any:
         if isinstance(data, Tensor) or hasattr(data, "toarray") or np.ma.isMaskedArray(data):
@@ -248,6 +292,10 @@ class TableColumns(Columns):
         if isinstance(data, np.ndarray) and data.dtype.kind == "U":  # NumPy spells NaN out there.
             data = np.where(data == "nan", np.array(None), data)
         return self.in_order(data, name) if is_frame(data) else pd.DataFrame(data).infer_objects()
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return beside([part for part in parts if part.shape[-1]])
 
 
 def _holds_floats(rows: Tensor) -> bool:

@@ -17,7 +17,7 @@ from pgmzoo.core.products import kernels_take
 
 _WORTH_COMPILING = 100_000  # Units in all rows.
 MOST_WORDS = 10**6  # In one row of counts.
-_HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
+HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Units(Protocol):
@@ -126,10 +126,10 @@ class Gaussian:
         return self.terms(field)[1].sum(-1)
 
     def log_base(self, state: Tensor) -> Tensor:
-        return -state.square().sum(-1) / 2
+        return torch.linalg.vecdot(state, state) / -2
 
     def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
-        return field, field.square() / 2 + _HALF_LOG_TWO_PI
+        return field, field.square() / 2 + HALF_LOG_TWO_PI
 
     def mean(self, field: Tensor) -> Tensor:
         return field
@@ -260,9 +260,6 @@ class Multinomial:
 
 def log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
     """log p(values | field), with the columns that are NaN summed out."""
-    same_rows = values.shape[-2:] == field.shape[-2:]
-    if units == Gaussian() and same_rows and values.is_cpu and not values.detach().sum().isnan():
-        return -(values - field).square().sum(-1) / 2 - field.shape[-1] * _HALF_LOG_TWO_PI
     (slope, cost), known = units.terms(field), ~values.isnan()
     values = values.where(known, 0)
     # Unlike a product and a sum, `einsum` does not spell out what the two sides broadcast to.

@@ -92,7 +92,7 @@ def _anneal(
     steps = max(16, budget // (POPULATIONS * size))
     ladder = np.union1d(np.geomspace(1, 1 + wanted[-1], steps) - 1, wanted)
     begun = sampling.sample(lengths.without_words(energy), POPULATIONS * size, None, generator)
-    chains, stops = lengths.LengthChains(energy, begun, generator), set(wanted)
+    chains, stops = lengths.length_chains(energy, begun, generator), set(wanted)
     log_weights = chains.per_word.new_full((POPULATIONS, size), -math.log(size)).double()
     for rung, (length, gap) in enumerate(zip(ladder, np.diff(ladder, prepend=0), strict=True)):
         log_weights = log_weights + gap * chains.per_word.double().view_as(log_weights)

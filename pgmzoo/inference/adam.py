@@ -5,12 +5,40 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from pgmzoo.core import team
+from pgmzoo.core.energy import State
 from pgmzoo.inference.batches import Batches
 
 BETAS = 0.9, 0.99
 RowLoss = Callable[[Tensor, Tensor], Tensor]  # From a batch and its rows' places in the data.
+
+
+def adam_step(
+    parameters: Sequence[Tensor],
+    gradients: Sequence[Tensor | None],
+    states: Sequence[State],
+    rate: float,
+    decay: float = 0.0,
+    maximize: bool = False,
+    betas: tuple[float, float] = BETAS,
+) -> None:
+    """Each parameter's state begins empty. `torch.optim.Adam` takes a second to import."""
+    given = [own for own in zip(parameters, gradients, states, strict=True) if own[1] is not None]
+    for parameter, _, state in given:
+        if not state:
+            state["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
+            state["exp_avg"], state["exp_avg_sq"] = (torch.zeros_like(parameter) for _ in range(2))
+    if not given:
+        return
+    # The fused step goes through memory in order, so all must be laid out alike.
+    slopes = [g if g.stride() == p.stride() else torch.empty_like(p).copy_(g) for p, g, _ in given]
+    steps, means, squares = ([own[2][name] for own in given] for name in given[0][2])
+    adam(
+        [own[0] for own in given], slopes, means, squares, [], steps, fused=True, amsgrad=False,
+        beta1=betas[0], beta2=betas[1], lr=rate, weight_decay=decay, eps=1e-8, maximize=maximize,
+    )  # fmt: skip
 
 
 class AdamLearner:
@@ -30,23 +58,36 @@ class AdamLearner:
         batches: Batches,
         memory: Sequence[Any] = (),
     ) -> None:
-        self._memory, self._trained = list(memory), parameters
-        self._loss, self._penalty, self._batches = loss, penalty, batches
-        groups = [
-            [p for p in parameters if any(p is d for d in decayed) == side]
-            for side in (True, False)
-        ]
-        self._optimiser = torch.optim.Adam([{"params": g} for g in groups], betas=BETAS, fused=True)
+        self._memory, self._loss, self._penalty, self._batches = (
+            list(memory),
+            loss,
+            penalty,
+            batches,
+        )
+        self._trained = sorted(parameters, key=lambda p: not any(p is d for d in decayed))
+        self._decayed = sum(any(p is d for d in decayed) for p in parameters)
+        self._optimiser: list[State] = [{} for _ in parameters]
         self.parameters = [parameter.detach() for parameter in parameters]
 
-    @torch.enable_grad()
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        decayed, others = self._optimiser.param_groups
-        decayed.update(lr=rate, weight_decay=decay)
-        others.update(lr=rate)
+        live = [
+            (p, state)
+            for p, state in zip(self._trained, self._optimiser, strict=True)
+            if p.requires_grad
+        ]
+        trained, states = zip(*live, strict=True)
+        decayed = sum(p.requires_grad for p in self._trained[: self._decayed])
+        parts = (
+            [(slice(decayed), decay), (slice(decayed, None), 0.0)]
+            if decay
+            else [(slice(None), 0.0)]
+        )
+        plain = [parameter.detach() for parameter in trained]
         for rows, places in zip(batches, self._batches.places, strict=True):
-            self._optimiser.zero_grad()
-            (self._loss(rows, places) @ weights + self._penalty()).backward()
-            team.average([p.grad for p in self._trained if p.grad is not None])
-            self._optimiser.step()
-        self._optimiser.zero_grad()
+            with torch.enable_grad():
+                loss, penalty = self._loss(rows, places) @ weights, self._penalty()
+                total = loss + penalty if isinstance(penalty, Tensor) else loss
+            gradients = torch.autograd.grad(total, trained, allow_unused=True)
+            team.average([gradient for gradient in gradients if gradient is not None])
+            for at, own in parts:
+                adam_step(plain[at], gradients[at], states[at], rate, own)

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core import team
+from pgmzoo.core.energy import State
 from pgmzoo.core.scales import Scales
 from pgmzoo.inference import gaussian
-from pgmzoo.inference.adam import BETAS
+from pgmzoo.inference.adam import adam_step
 from pgmzoo.inference.contrastive import ContrastiveLearner, Gradient, Phase, centre, uncentre
 
 _LARGEST_NORM = 0.995  # Of the weights between two Gaussian layers.
@@ -25,14 +26,13 @@ class AdaptiveLearner:
         self.parameters = plain.parameters + ([self._scales.raw.detach()] if self._scales else [])
         # Adam moves these from zero, which shows its step before that is uncentered.
         self._steps = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self._adam = torch.optim.Adam(self._steps, betas=BETAS, maximize=True, fused=True)
+        self._adam: list[State] = [{} for _ in self.parameters]
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        self._adam.param_groups[0]["lr"] = rate
         for rows in batches:
-            self._step(self._plain.explain(rows, weights), decay)
+            self._step(self._plain.explain(rows, weights), rate, decay)
 
-    def _step(self, data: Phase, decay: float) -> None:
+    def _step(self, data: Phase, rate: float, decay: float) -> None:
         plain, energy = self._plain, self._energy
         activity = {layer: data.weights @ value for layer, value in data.state.items()}
         for layer, mean in activity.items():
@@ -50,10 +50,8 @@ class AdaptiveLearner:
         for layer in activity.keys() - {"x"}:
             slope.biases[layer] += plain.sparsity_cost * (plain.sparsity_target - activity[layer])
         slopes = [*slope.biases.values(), *slope.weights.values(), *self._scale_slope(data)]
-        for step, own in zip(self._steps, slopes, strict=True):
-            step.zero_().grad = own.contiguous()
-        team.average([step.grad for step in self._steps if step.grad is not None])
-        self._adam.step()
+        team.average(slopes)
+        adam_step([step.zero_() for step in self._steps], slopes, self._adam, rate, maximize=True)
 
         steps = iter(self._steps)
         move = Gradient(

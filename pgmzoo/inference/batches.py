@@ -144,6 +144,7 @@ class Batches:
             self._dealer = make_generator(draw_key(generator), generator.device)
         self._present = sample.weights.nonzero().flatten()
         self._frequencies = sample.weights[self._present].to(like.device)
+        self._even = bool((self._frequencies == self._frequencies[0]).all())
         self._waiting = self._present[:0]
         self.size = min(size, len(self._present))
         self.per_epoch = len(self._present) / self.size
@@ -156,15 +157,20 @@ class Batches:
     def take(self, count: int) -> Tensor:
         """The next batches, shape (count, size, columns)."""
         wanted, present = count * self.size, self._present
-        while len(self._waiting) < wanted:
+        if (epochs := -((len(self._waiting) - wanted) // len(present))) > 0:
+            more = present.repeat(epochs)
             if self.per_epoch > 1:
-                order = resample(self._frequencies, len(present), self._dealer)
-                self._waiting = torch.cat([self._waiting, present[order.to(present.device)]])
-            else:
-                self._waiting = present.repeat(count)
+                more = present[torch.cat([self._deal() for _ in range(epochs)]).to(present.device)]
+            self._waiting = torch.cat([self._waiting, more])
         chosen, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
         self.places = chosen.view(count, self.size)[
             :, self._own
         ]  # Which rows of the data these are.
         rows = self._sample.rows.index_select(0, self.places.flatten()).to(self._like)
         return self._sample.realise(rows, self.generator).reshape(*self.places.shape, -1)
+
+    def _deal(self) -> Tensor:
+        """An epoch's order."""
+        if self._even:
+            return permutation(len(self._present), self._dealer)
+        return resample(self._frequencies, len(self._present), self._dealer)

@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from pgmzoo.core.energy import State
 from pgmzoo.core.layouts import spans
 from pgmzoo.core.rows import chunks
 from pgmzoo.core.sigmoid_net import SigmoidNet
 from pgmzoo.core.units import Bernoulli, Gaussian, Spin
+from pgmzoo.inference.adam import adam_step
 
 _STEPS = 150
 
@@ -79,10 +81,15 @@ def _ascend(net: SigmoidNet, x: Tensor, means: Tensor) -> Tensor:
     slopes = [
         net.field(level, mean).clamp(-4, 4).requires_grad_() for level, mean in enumerate(above)
     ]
-    optimiser = torch.optim.Adam([logits, *slopes], betas=(0.8, 0.9), maximize=True)
+    free = [logits, *slopes]
+    states: list[State] = [{} for _ in free]
     for step in range(_STEPS):
-        optimiser.param_groups[0]["lr"] = 0.4 * (1 - step / _STEPS) ** 2
-        optimiser.zero_grad()
-        bound(net, x, logits, [slope.sigmoid() for slope in slopes]).sum().backward()
-        optimiser.step()
+        total = bound(net, x, logits, [slope.sigmoid() for slope in slopes]).sum()
+        gradients, rate = (
+            torch.autograd.grad(total, free, allow_unused=True),
+            0.4 * (1 - step / _STEPS) ** 2,
+        )
+        adam_step(
+            [p.detach() for p in free], gradients, states, rate, maximize=True, betas=(0.8, 0.9)
+        )
     return logits.detach().sigmoid()

@@ -9,8 +9,9 @@ from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
+from pgmzoo.core.recording import Direct, record
 from pgmzoo.core.sites import unlisted_params
-from pgmzoo.inference.particles import Program, sample_sites, trace_particles
+from pgmzoo.inference.particles import Program, run_particles
 
 _AT_A_TIME = 2**21  # Particles × rows × units.
 
@@ -33,8 +34,11 @@ def portions(rows: Tensor, particles: int, units: int) -> Iterator[tuple[Tensor,
 @unlisted_params()
 def propagate(guide: Program, sites: list[str], rows: Tensor) -> list[Tensor]:
     """Each site's means, with each layer given the means of the one below."""
-    with _AtMeans():
-        nodes: dict[str, Any] = poutine.trace(guide).get_trace(rows).nodes
+    if isinstance(guide, Direct):
+        nodes: dict[str, Any] = record(lambda: guide(rows), (), lambda _, site: site.mean)
+    else:
+        with _AtMeans():
+            nodes = poutine.trace(guide).get_trace(rows).nodes
     return [nodes[site]["value"] for site in sites]
 
 
@@ -42,7 +46,7 @@ def propagate(guide: Program, sites: list[str], rows: Tensor) -> list[Tensor]:
 @unlisted_params()
 def draw(guide: Program, sites: list[str], rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`count` draws of the sites side by side, and the sum of their conditional means."""
-    found = sample_sites(trace_particles(guide, count, rows))
+    found = run_particles(guide, count, [rows], {}).sites
     values = torch.cat([found[site]["value"] for site in sites], dim=-1)
     return values, torch.cat([found[site]["fn"].mean.sum(0) for site in sites], dim=-1)
 

@@ -10,12 +10,15 @@ these flip hidden units directly, and trade places between lengths.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 from torch.nn.functional import logsigmoid, one_hot
 
 from pgmzoo.core.energy import Energy, State, only, select
+from pgmzoo.core.products import kernels_take
 from pgmzoo.core.randomness import uniform
 from pgmzoo.core.rows import chunks
 from pgmzoo.inference import exact
@@ -56,18 +59,18 @@ class LengthChains:
 
     def __init__(self, energy: Energy, state: State, generator: Generator) -> None:
         self._energy, self._upper, self._generator = energy, without_words(energy), generator
-        weight = energy.weights["x", "h1"]
-        self._factors = torch.cat([weight, -weight], dim=1).exp()
         self.state = state
         self.per_word, self._gains = self._look(state["h1"])
 
     def step(self, lengths: Tensor) -> None:
+        if self._gains.numel():
+            upper = self._upper
+            self.state = sweep(upper, self.state, upper.without(["h1"]), self._generator)
+            self._flip(lengths, upper.field("h1", self.state))
+
+    def _flip(self, lengths: Tensor, above: Tensor) -> None:
         """Propose one flip in proportion to how Gibbs would favour it (Zanella 2020)."""
-        upper, generator = self._upper, self._generator
-        if not self._gains.numel():
-            return
-        self.state = sweep(upper, self.state, upper.without(["h1"]), generator)
-        now, above = self.state["h1"], upper.field("h1", self.state)
+        now, generator = self.state["h1"], self._generator
         rates = logsigmoid(lengths * self._gains + (1 - 2 * now) * above)
         chosen = (rates - uniform(generator, *rates.shape).log().neg().log()).argmax(1)
         moved = (now - one_hot(chosen, now.shape[1])).abs()
@@ -82,19 +85,26 @@ class LengthChains:
 
     def swap(self, lengths: Tensor, gap: int) -> None:
         """Offer a trade of lengths to pairs of chains that stand `gap` apart."""
-        places = torch.arange(len(lengths), device=lengths.device)
-        shift = int(uniform(self._generator, 1) * 2 * gap)
-        lower = places[((places + shift) // gap % 2 == 0) & (places + gap < len(places))]
-        gain = (lengths[lower] - lengths[lower + gap]) * (
-            self.per_word[lower + gap] - self.per_word[lower]
+        noise = uniform(self._generator, len(lengths) + 1).cpu().numpy()
+        own, scores, places = (
+            lengths.cpu().numpy(),
+            self.per_word.cpu().numpy(),
+            np.arange(len(lengths)),
         )
-        lower = lower[uniform(self._generator, len(lower)).log() < gain]
+        lower = places[:-gap][(places[:-gap] + int(noise[-1] * 2 * gap)) // gap % 2 == 0]
+        gain = (own[lower] - own[lower + gap]) * (scores[lower + gap] - scores[lower])
+        lower = lower[np.log1p(-noise[lower]) < gain]
         places[lower], places[lower + gap] = lower + gap, lower
-        self.keep(places)
+        self.keep(torch.from_numpy(places).to(lengths.device))
 
     def keep(self, chosen: Tensor) -> None:
-        self.state = select(self.state, chosen)
-        self.per_word, self._gains = self.per_word[chosen], self._gains[chosen]
+        self.state = {layer: value.index_select(0, chosen) for layer, value in self.state.items()}
+        self.per_word, self._gains = self.per_word[chosen], self._gains.index_select(0, chosen)
+
+    @cached_property
+    def _factors(self) -> Tensor:
+        weight = self._energy.weights["x", "h1"]
+        return torch.cat([weight, -weight], dim=1).exp()
 
     def _look(self, h1: Tensor) -> tuple[Tensor, Tensor]:
         """`per_word`, and what each unit's flip would add to it."""
@@ -102,6 +112,15 @@ class LengthChains:
         shares = fields.softmax(1)
         on, off = (shares @ self._factors).log().tensor_split(2, dim=1)
         return fields.amax(1) - shares.amax(1).log(), off.where(h1 > 0, on)
+
+
+def length_chains(energy: Energy, state: State, generator: Generator) -> LengthChains:
+    """Compiled where a kernel fits."""
+    if not (energy.size(["h1"]) and kernels_take(*energy.parameters)):
+        return LengthChains(energy, state, generator)
+    from pgmzoo.inference.kernel_lengths import CompiledLengthChains
+
+    return CompiledLengthChains(energy, state, generator)
 
 
 @dataclass
@@ -120,7 +139,7 @@ class PersistentLengths:
         begun = self.state or only(
             sweep(energy, select(data.state, order), hidden, self.generator), hidden
         )
-        chains = LengthChains(energy, begun, self.generator)
+        chains = length_chains(energy, begun, self.generator)
         for step in range(self.k):
             chains.step(lengths.unsqueeze(1))
             chains.swap(lengths, 1 + len(lengths) // 4 // 2 ** (step % 5))

@@ -13,6 +13,8 @@ The contract, which is checked:
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import pyro
@@ -23,13 +25,19 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
 from pgmzoo.core.energy import State
+from pgmzoo.core.recording import Direct, Site, record
 
 Program = Callable[..., Any]
-Site = dict[str, Any]
 _PLATE = "_particles"
 
 
-class Particles(NamedTuple):
+class Run(NamedTuple):
+    sites: dict[str, Site]
+    trace: Any  # Pyro's, unless the program was `Direct`.
+
+
+@dataclass(frozen=True)
+class Particles:
     """Each site's log-probabilities, shape (particles, rows), in the order of its program."""
 
     model_terms: State
@@ -38,13 +46,13 @@ class Particles(NamedTuple):
     observed: State
     scale: float
 
-    @property
+    @cached_property
     def log_p(self) -> Tensor:
-        return torch.stack(list(self.model_terms.values())).sum(0)
+        return reduce(torch.add, self.model_terms.values())
 
-    @property
+    @cached_property
     def log_q(self) -> Tensor:
-        return torch.stack(list(self.guide_terms.values())).sum(0)
+        return reduce(torch.add, self.guide_terms.values())
 
 
 class _Detached(Messenger):
@@ -76,18 +84,32 @@ class _Dreams(dict[str, Tensor]):
         return super().items()
 
 
-def trace_particles(program: Program, count: int, *args: Any, **kwargs: Any) -> poutine.Trace:
+def run_particles(
+    program: Program,
+    count: int,
+    args: Any,
+    kwargs: Any,
+    replayed: Run | None = None,
+    dreaming: bool = False,
+) -> Run:
+    """A run that takes its latent values from `replayed`; while `dreaming` it observes nothing."""
+    if isinstance(program, Direct):
+
+        def choose(name: str, distribution: Any) -> Tensor:
+            return replayed.sites[name]["value"] if replayed else distribution.sample()
+
+        return Run(record(partial(program, *args, **kwargs), (count,), choose, dreaming), None)
+    program = poutine.uncondition(program) if dreaming else program
+    program = poutine.replay(program, replayed.trace) if replayed else program
     with _Detached(), poutine.trace() as tracer, pyro.plate(_PLATE, count, dim=-2):
         program(*args, **kwargs)
-    return tracer.trace
+    return Run(sample_sites(tracer.trace), tracer.trace)
 
 
 def wake(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any) -> Particles:
     """The guide explains the data `count` times, and the model scores its explanations."""
-    guessed = trace_particles(guide, count, *args, **kwargs)
-    guide_sites = sample_sites(guessed)
-    replayed = trace_particles(poutine.replay(model, guessed), count, *args, **kwargs)
-    return _score(sample_sites(replayed), guide_sites, count)
+    guessed = run_particles(guide, count, args, kwargs)
+    return _score(run_particles(model, count, args, kwargs, guessed).sites, guessed.sites, count)
 
 
 def sleep(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any) -> Particles:
@@ -96,17 +118,15 @@ def sleep(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any)
     if not any(p.name == "observations" or p.kind is p.VAR_KEYWORD for p in accepted):
         raise ValueError("a sleep phase needs a guide that takes the dreams as `observations`")
     with torch.no_grad(), poutine.block(hide_types=["param"]):
-        dreamed = trace_particles(poutine.uncondition(model), count, *args, **kwargs)
-    sites = sample_sites(dreamed)
+        dreamed = run_particles(model, count, args, kwargs, dreaming=True)
+    sites = dreamed.sites
     dreams = _Dreams({n: s["value"] for n, s in sites.items() if s["infer"].get("was_observed")})
-    replayed = trace_particles(
-        poutine.replay(guide, dreamed), count, *args, **(kwargs | {"observations": dreams})
-    )
+    replayed = run_particles(guide, count, args, kwargs | {"observations": dreams}, dreamed)
     if not dreams.read:
         raise ValueError("in a sleep phase the guide must use `observations` in place of its data")
     for name in dreams:
         sites[name]["is_observed"] = True
-    return _score(sites, sample_sites(replayed), count, with_model=False)
+    return _score(sites, replayed.sites, count, with_model=False)
 
 
 def sample_sites(trace: poutine.Trace) -> dict[str, Site]:

@@ -96,7 +96,8 @@ def _codes(rows: list[Line]) -> set[int]:
 
 def bounded_lines(text: IO[str]) -> Iterator[str]:
     while line := text.readline(_LONGEST_LINE):
-        check_count("the length of a line", len(line), most=_LONGEST_LINE - 1)
+        if len(line) == _LONGEST_LINE:
+            check_count("the length of a line", len(line), most=_LONGEST_LINE - 1)
         yield line
 
 

@@ -1,6 +1,7 @@
 """Text tables of nothing but numbers and gaps, read as one array, fast and in little memory."""
 
 import warnings
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -14,13 +15,32 @@ _CHARACTERS_AT_A_TIME = 2**23
 
 def plain_numbers(text: IO[str], layout: Layout) -> NDArray[Any] | None:
     """None if the table has anything else, such as text, an empty row or an uneven one."""
-    for parse in _whole_numbers, _spaced_reals if layout.separator == " " else _reals:
+    for parse in _digits, _whole_numbers, _spaced_reals if layout.separator == " " else _reals:
         try:
             values = parse(from_first_row(text, layout), layout)
         except (ValueError, DeprecationWarning):
             continue
         return values if values.shape[1] == layout.width else None
     return None
+
+
+def _parts(text: IO[str], first: int = _CHARACTERS_AT_A_TIME) -> Iterator[bytes]:
+    size = first
+    while lines := (text.read(size) + text.readline()).encode():
+        yield lines
+        size = _CHARACTERS_AT_A_TIME
+
+
+def _digits(text: IO[str], layout: Layout) -> NDArray[Any]:
+    """With one digit in each cell, as binary data has it, there is nothing to parse."""
+    between = np.frombuffer((layout.separator * (layout.width - 1) + "\n").encode(), np.uint8)
+    parts = []
+    for lines in _parts(text, 1):
+        characters = np.frombuffer(lines, np.uint8).reshape(-1, 2 * layout.width)
+        parts.append(characters[:, ::2] - ord("0"))
+        if parts[-1].max() > 9 or (characters[:, 1::2] != between).any():
+            raise ValueError("not all cells are digits")
+    return np.concatenate(parts, dtype=np.float32)
 
 
 def _whole_numbers(text: IO[str], layout: Layout) -> NDArray[Any]:
@@ -41,7 +61,7 @@ def _reals(text: IO[str], layout: Layout) -> NDArray[Any]:
 
     names, parts = list(map(str, range(layout.width))), []
     kinds = dict.fromkeys(names, pyarrow.float64())
-    while lines := (text.read(_CHARACTERS_AT_A_TIME) + text.readline()).encode():
+    for lines in _parts(text):
         table = csv.read_csv(
             pyarrow.py_buffer(lines),
             csv.ReadOptions(use_threads=False, block_size=len(lines) + 1, column_names=names),

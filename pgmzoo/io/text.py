@@ -49,9 +49,9 @@ def _first_empty_row(text: IO[str], layout: Layout) -> int | None:
     if layout.separator == " ":
         return None
     text.seek(0)
-    empty = None
+    empty, blank = None, f' "\n{layout.separator}'
     for number, line in enumerate(bounded_lines(text), 1):
-        if not line.strip(f' "\n{layout.separator}'):
+        if not line.lstrip(blank):
             if layout.separator in line or layout.width == 1:
                 empty = empty or number
         elif number <= layout.skipped:

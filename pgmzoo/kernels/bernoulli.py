@@ -2,71 +2,66 @@
 
 import numpy as np
 
-from pgmzoo.kernels.bits import unpack_bits, words_for
 from pgmzoo.kernels.compiler import Array, as_int, inner
-from pgmzoo.kernels.lanes import WIDTH, lane_sum, larger, load, store
-from pgmzoo.kernels.logistic import WORDS_PER_LOG, log_product, odds_against, sigmoid
-from pgmzoo.kernels.sides import NEVER_ON, draw
+from pgmzoo.kernels.lanes import WIDTH, from_bits, lane_sum, larger, load_some, store_some
+from pgmzoo.kernels.logistic import WORDS_PER_LOG, logarithm, odds_against, sigmoid
+from pgmzoo.kernels.philox import fill_random
+from pgmzoo.kernels.sides import NEVER_ON, draw_word
 from pgmzoo.kernels.threads import parallel, spread, threads_for
+
+_BLOCK = 1024  # Units that share a random stream.
 
 
 @inner
-def _draw_part(rows: range, base: Array, fields: Array, bits: Array, ones: Array, key: int) -> None:
-    draw(base, fields, bits, rows, ones, key, as_int(0))
+def _draw_blocks(blocks: range, logits: Array, out: Array, key: int) -> None:
+    pairs, spare = np.empty((2, _BLOCK // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
+    noise, each = pairs.view(np.uint16), -(-len(logits) // _BLOCK)
+    for block in blocks:
+        first, row = block % each * _BLOCK, out[block // each]
+        fill_random(pairs, key, as_int(0), block, as_int(0))
+        for unit in range(0, min(_BLOCK, len(logits) - first), WIDTH):
+            left = len(logits) - first - unit
+            field = load_some(logits, first + unit, left, NEVER_ON)
+            word = draw_word(field, noise, unit, spare, key, block, as_int(0))
+            store_some(row, first + unit, left, from_bits(word))
 
 
 @parallel
-def _draw_rows(
-    base: Array, fields: Array, bits: Array, ones: Array, key: int, threads: int
-) -> None:
-    spread(_draw_part, len(bits), threads, (base, fields, bits, ones, key))
+def _draw(logits: Array, out: Array, key: int, threads: int) -> None:
+    spread(_draw_blocks, len(out) * -(-len(logits) // _BLOCK), threads, (logits, out, key))
 
 
 def draw_rows(logits: Array, key: int) -> Array:
     """Zeros and ones, from logits of shape (..., units)."""
-    units = logits.shape[-1]
-    base = np.zeros((1, words_for(units) * WIDTH), np.float32)
-    base[:, units:] = NEVER_ON
-    fields = np.empty((*logits.shape[:-1], base.size), np.float32)
-    fields[..., :units], fields[..., units:] = logits, 0
-    fields = fields.reshape(-1, base.size)
-    bits = np.empty((len(fields), words_for(units)), np.int64)
-    _draw_rows(base, fields, bits, np.ones(1, np.float32), key, threads_for(8 * fields.size))
-    return unpack_bits(bits, units).reshape(logits.shape)
+    shared = logits
+    while shared.ndim > 1 and not shared.strides[0] and shared[0].size >= _BLOCK:
+        shared = shared[0]  # Broadcast logits need not be spelled out.
+    out = np.empty(logits.shape, np.float32)
+    flat = np.require(shared, None, ["C", "W"]).ravel()
+    _draw(flat, out.reshape(-1, len(flat)), key, threads_for(8 * out.size))
+    return out
 
 
 @inner
 def _score_rows(rows: range, logits: Array, values: Array, totals: Array, errors: Array) -> None:
     units = logits.shape[1]
-    words, whole = (units + WIDTH - 1) // WIDTH, units // WIDTH * WIDTH
-    last = np.zeros((4, WIDTH), np.float32)  # A row's last, partial word: fields, states, errors.
-    last[0] = NEVER_ON
-    spare = last[3]
     for row in rows:
         own_logits, own_values = row % len(logits) * units, row % len(values) * units
-        for unit in range(units - whole):
-            last[0, unit] = logits.flat[own_logits + whole + unit]
-            last[1, unit] = values.flat[own_values + whole + unit]
         total = 0.0
-        for first in range(0, words, WORDS_PER_LOG):
-            linear = load(last, WIDTH) * 0
+        for first in range(0, units, WORDS_PER_LOG * WIDTH):
+            linear = from_bits(0)
             factors = linear + 1
-            for unit in range(first * WIDTH, min(first + WORDS_PER_LOG, words) * WIDTH, WIDTH):
-                if unit < whole:
-                    field, state = load(logits, own_logits + unit), load(values, own_values + unit)
-                else:
-                    field, state = load(last, 0), load(last, WIDTH)
+            for unit in range(first, min(first + WORDS_PER_LOG * WIDTH, units), WIDTH):
+                field = load_some(logits, own_logits + unit, units - unit, NEVER_ON)
+                state = load_some(values, own_values + unit, units - unit, 0)
                 odds = odds_against(field)
                 linear = linear + (state * field - larger(field, 0))
                 factors = factors * (1 + odds)
-                if len(errors) and unit < whole:
-                    store(errors, row * units + unit, state - sigmoid(field, odds))
-                elif len(errors):
-                    store(last, 2 * WIDTH, state - sigmoid(field, odds))
-            total += lane_sum(linear) - log_product(factors, spare)
+                if len(errors):
+                    error = state - sigmoid(field, odds)
+                    store_some(errors, row * units + unit, units - unit, error)
+            total += lane_sum(linear - logarithm(factors))
         totals[row] = total
-        for unit in range(units - whole if len(errors) else 0):
-            errors[row, np.uint64(whole + unit)] = last[2, unit]
 
 
 @parallel

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pgmzoo.kernels.compiler import Array, inner, serial
-from pgmzoo.kernels.lanes import WIDTH, load, positive_bits
+from pgmzoo.kernels.lanes import WIDTH, load_some, positive_bits
+from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 # The lower 32 bits of a word, the lower 16 of each 32, and so on.
 _HALVES = np.array([(2**64 - 1) // (2 ** (32 >> level) + 1) for level in range(6)], np.uint64)
@@ -20,8 +21,8 @@ def pack_bits(rows: Array) -> Array:
         words = np.zeros(shape[::-1], np.int64)
         _pack_columns(rows.T, words)
         return words.T.copy()
-    words = np.zeros(shape, np.int64)
-    _pack_rows(np.ascontiguousarray(rows), words)
+    words = np.empty(shape, np.int64)
+    _pack_rows(np.ascontiguousarray(rows), words, threads_for(rows.size))
     return words
 
 
@@ -31,15 +32,18 @@ def unpack_bits(bits: Array, units: int, first: int = 0) -> Array:
     return octets[:, first:].astype(np.float32)
 
 
-@serial
-def _pack_rows(rows: Array, words: Array) -> None:
+@inner
+def _pack_part(part: range, rows: Array, words: Array) -> None:
     units = rows.shape[1]
-    whole = units // WIDTH
-    for n in range(len(rows)):
-        for word in range(whole):
-            words[n, word] = positive_bits(load(rows, n * units + word * WIDTH))
-        for bit in range(units - whole * WIDTH):
-            words[n, whole] |= np.int64(rows[n, whole * WIDTH + bit] > 0) << bit
+    for n in part:
+        for word in range(words.shape[1]):
+            values = load_some(rows, n * units + word * WIDTH, units - word * WIDTH, 0)
+            words[n, word] = positive_bits(values)
+
+
+@parallel
+def _pack_rows(rows: Array, words: Array, threads: int) -> None:
+    spread(_pack_part, len(rows), threads, (rows, words))
 
 
 @serial
@@ -48,16 +52,6 @@ def _pack_columns(columns: Array, words: Array) -> None:
         word, bit = unit // WIDTH, np.int64(1) << (unit % WIDTH)
         for n in range(columns.shape[1]):
             words[word, n] |= bit if columns[unit, n] > 0 else 0
-
-
-@serial
-def count_ones(values: Array) -> int:
-    """How many of the values are 1, or −1 if any is neither 0 nor 1."""
-    ones = others = 0
-    for index in range(len(values)):
-        ones += values[index] == 1
-        others += values[index] != 0
-    return ones if ones == others else -1
 
 
 @inner

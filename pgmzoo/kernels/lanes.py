@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from pgmzoo.kernels.compiler import inlined
+
 WIDTH = 64
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -55,6 +57,52 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
     return types.void(array, types.intp, lanes), generate
+
+
+def _call_masked(builder: Any, name: str, result: Any, args: list[Any]) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in args])
+    name = f"llvm.masked.{name}.v{WIDTH}f32.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    ones = builder.sub(builder.shl(count.type(1), count), count.type(1))
+    return builder.bitcast(ones, ir.VectorType(ir.IntType(1), WIDTH))
+
+
+@intrinsic
+def _load_first(_: Any, array: Any, start: Any, count: Any, others: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, mask = _address(context, builder, signature, args), _first_lanes(builder, args[2])
+        return _call_masked(builder, "load", _FLOATS, [address, ir.IntType(32)(4), mask, args[3]])
+
+    return Lanes()(array, types.intp, types.int64, others), generate
+
+
+@intrinsic
+def _store_first(_: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, mask = _address(context, builder, signature, args), _first_lanes(builder, args[2])
+        _call_masked(builder, "store", ir.VoidType(), [args[3], address, ir.IntType(32)(4), mask])
+
+    return types.void(array, types.intp, types.int64, lanes), generate
+
+
+@inlined
+def load_some(array: Any, start: int, count: int, fill: float) -> Any:
+    """`load` at most `count` float32, and `fill` the other lanes."""
+    if count >= WIDTH:
+        return load(array, start)
+    return _load_first(array, start, count, from_bits(0) + fill)
+
+
+@inlined
+def store_some(array: Any, start: int, count: int, lanes: Any) -> None:
+    """`store` at most `count` lanes."""
+    if count >= WIDTH:
+        store(array, start, lanes)
+    else:
+        _store_first(array, start, count, lanes)
 
 
 @intrinsic
@@ -139,6 +187,12 @@ def _from_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.uitofp(builder.bitcast(args[0], ir.VectorType(ir.IntType(1), WIDTH)), _FLOATS)
 
 
+def _lane_max(builder: Any, lanes: Any) -> Any:
+    kind, name = ir.FunctionType(ir.FloatType(), [_FLOATS]), f"llvm.vector.reduce.fmax.v{WIDTH}f32"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [lanes], fastmath=["nnan"])
+
+
 def _lane_sum(builder: Any, lanes: Any) -> Any:
     kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
     name = f"llvm.vector.reduce.fadd.v{WIDTH}f32"
@@ -147,6 +201,7 @@ def _lane_sum(builder: Any, lanes: Any) -> Any:
 
 
 lane_sum = _unary(_lane_sum, types.float32)
+lane_max = _unary(_lane_max, types.float32)
 magnitude = _unary(_call("fabs"))
 square_root = _unary(_call("sqrt"))
 nearest_whole = _unary(_call("rint"))

@@ -4,16 +4,27 @@ The right factor is cut into tiles of 64 columns. A band of a tile stays in the 
 while every sum takes its rows from it, and each sum stays in registers.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from pgmzoo.kernels.bits import words_for
 from pgmzoo.kernels.compiler import Array, aligned, as_int, inner
-from pgmzoo.kernels.lanes import WIDTH, load, lowest_bit, prefetch, store, with_sign
+from pgmzoo.kernels.lanes import (
+    WIDTH,
+    from_bits,
+    load,
+    load_some,
+    lowest_bit,
+    prefetch,
+    store,
+    store_some,
+    with_sign,
+)
 from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
 _SIGNS = np.array([-0.0, 0.0], np.float32)
-_ZEROS = np.zeros(WIDTH, np.float32)
 _NONE = np.zeros(0, np.float32)
 _SUMS = 256  # That share one pass over a tile.
 
@@ -48,6 +59,21 @@ def add_rows(wanted: range, totals: Array, tiles: Array, chosen: Array, on: Arra
 
 
 @inner
+def _add_multiples(totals: Array, tile: Array, chosen: Array, values: Array) -> None:
+    """Add each chosen row of one tile, times its entry in `values`."""
+    for band in range(0, chosen.shape[1], _BAND):
+        for n in range(len(chosen)):
+            total = load(totals, n * WIDTH)
+            for word in range(band, min(band + _BAND, chosen.shape[1])):
+                left = chosen[n, word]
+                while left:
+                    row = word * WIDTH + lowest_bit(left)
+                    left &= left - 1
+                    total = total + values[n, np.uint64(row)] * load(tile, row * WIDTH)
+            store(totals, n * WIDTH, total)
+
+
+@inner
 def add_product(
     totals: Array, sums: range, tiles: Array, wanted: range, left: Array, terms: range
 ) -> None:
@@ -74,18 +100,14 @@ def _copy_tile(matrix: Array, transposed: bool, first: int, tile: Array) -> None
     """Fill a tile with the columns from `first` on, and with zeros past the last."""
     width = min(WIDTH, matrix.shape[0 if transposed else 1] - first)
     for row in range(len(tile)):
-        if width < WIDTH:
-            store(tile, row * WIDTH, load(_ZEROS, 0))
         if transposed:
+            store(tile, row * WIDTH, from_bits(0))
             for offset in range(width):
                 tile[row, offset] = matrix[np.uint64(first + offset), row]
-        elif width < WIDTH:
-            for offset in range(width):
-                tile[row, offset] = matrix[row, np.uint64(first + offset)]
         else:
             for line in range(5):  # Rows lie too far apart for the processor to foresee.
                 prefetch(matrix, (row + 8) * matrix.shape[1] + first + 16 * line)
-            store(tile, row * WIDTH, load(matrix, row * matrix.shape[1] + first))
+            store(tile, row * WIDTH, load_some(matrix, row * matrix.shape[1] + first, width, 0))
 
 
 @inner
@@ -99,27 +121,38 @@ def _cut(matrix: Array, transposed: bool, tiles: Array, threads: int) -> None:
     spread(_copy_tiles, len(tiles), threads, (matrix, transposed, tiles))
 
 
+class _Product(NamedTuple):
+    bits: Array
+    matrix: Array
+    transposed: bool
+    scales: Array
+    offset: Array
+    out: Array
+
+
 @inner
-def _multiply_tile(
-    bits: Array, tile: Array, scales: Array, offset: Array, first: int, out: Array
-) -> None:
-    width = min(WIDTH, out.shape[1] - first)
-    for row in range(len(scales)):
-        store(tile, row * WIDTH, scales[row] * load(tile, row * WIDTH))
-    totals = _aligned(_SUMS * WIDTH).reshape(_SUMS, WIDTH)
-    for start in range(0, len(bits), _SUMS):
-        part = bits[start : start + _SUMS]
+def _multiply_blocks(blocks: range, job: _Product, values: Array | None) -> None:
+    """A block is `_SUMS` rows of a tile's 64 columns."""
+    bits, out, height = job.bits, job.out, job.matrix.shape[1 if job.transposed else 0]
+    tile = _aligned(height * WIDTH).reshape(1, height, WIDTH)
+    totals, each = _aligned(_SUMS * WIDTH).reshape(_SUMS, WIDTH), -(-len(bits) // _SUMS)
+    for block in blocks:
+        first, start = block // each * WIDTH, block % each * _SUMS
+        if block == blocks.start or not start:
+            _copy_tile(job.matrix, job.transposed, first, tile[0])
+            for row in range(len(job.scales)):
+                store(tile, row * WIDTH, job.scales[row] * load(tile, row * WIDTH))
+        part, width = bits[start : start + _SUMS], min(WIDTH, out.shape[1] - first)
         for n in range(len(part)):
-            store(totals, n * WIDTH, load(offset, first))
-        add_rows(range(as_int(1)), totals, tile, part, part)
+            store(totals, n * WIDTH, load(job.offset, first))
+        if values is None:
+            add_rows(range(as_int(1)), totals, tile, part, part)
+        else:
+            _add_multiples(totals, tile, part, values[start:])
         for n in range(len(part)):
             for line in range(5):
                 prefetch(out, (start + n + 8) * out.shape[1] + first + 16 * line)
-            if width == WIDTH:
-                store(out, (start + n) * out.shape[1] + first, load(totals, n * WIDTH))
-            else:
-                for column in range(width):
-                    out[start + n, np.uint64(first + column)] = totals[n, column]
+            store_some(out, (start + n) * out.shape[1] + first, width, load(totals, n * WIDTH))
 
 
 @inner
@@ -129,26 +162,10 @@ def _aligned(size: int) -> Array:
     return spare[skip : skip + size]
 
 
-@inner
-def _multiply_tiles(
-    wanted: range,
-    bits: Array,
-    matrix: Array,
-    transposed: bool,
-    scales: Array,
-    offset: Array,
-    out: Array,
-) -> None:
-    height = matrix.shape[1 if transposed else 0]
-    tile = _aligned(height * WIDTH).reshape(1, height, WIDTH)
-    for index in wanted:
-        _copy_tile(matrix, transposed, index * WIDTH, tile[0])
-        _multiply_tile(bits, tile, scales, offset, index * WIDTH, out)
-
-
 @parallel
-def _multiply(arguments: tuple[Array, Array, bool, Array, Array, Array], threads: int) -> None:
-    spread(_multiply_tiles, len(arguments[4]) // WIDTH, threads, arguments)
+def _multiply(job: _Product, values: Array | None, threads: int) -> None:
+    blocks = len(job.offset) // WIDTH * -(-len(job.bits) // _SUMS)
+    spread(_multiply_blocks, blocks, threads, (job, values))
 
 
 def _stored(matrix: Array) -> tuple[Array, bool]:
@@ -170,10 +187,13 @@ def join_tiles(tiles: Array, matrix: Array) -> None:
         columns[:] = tile[:, : columns.shape[1]]
 
 
-def bit_product(bits: Array, matrix: Array, scales: Array = _NONE, offset: Array = _NONE) -> Array:
-    """`bits @ (scales[:, None] × matrix) + offset`, in time proportional to the set bits."""
+def bit_product(
+    bits: Array, matrix: Array, scales: Array = _NONE, offset: Any = 0, values: Array | None = None
+) -> Array:
+    """`(bits × values) @ (scales[:, None] × matrix) + offset`, in time with the set bits."""
     out = np.empty((len(bits), matrix.shape[1]), np.float32)
     padded = np.zeros(words_for(matrix.shape[1]) * WIDTH, np.float32)
-    padded[: len(offset)] = offset
-    _multiply((bits, *_stored(matrix), scales, padded, out), threads_for(len(bits) * matrix.size))
+    padded[: matrix.shape[1]] = offset
+    job = _Product(bits, *_stored(matrix), scales, padded, out)
+    _multiply(job, values, threads_for(len(bits) * matrix.size))
     return out

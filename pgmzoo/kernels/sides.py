@@ -15,6 +15,7 @@ from pgmzoo.kernels.bits import words_for
 from pgmzoo.kernels.compiler import Array, as_int, inlined, inner
 from pgmzoo.kernels.lanes import (
     WIDTH,
+    Lanes,
     count_bits,
     lane_sum,
     larger,
@@ -97,6 +98,24 @@ def _find_flips(side: Side, other: Side, chains: range, refresh: bool) -> Array:
     return flips
 
 
+@inlined
+def draw_word(
+    field: Lanes, noise: Array, unit: int, spare: Array, key: int, stream: int, time: int
+) -> int:
+    """64 bits with these logits, from the random uint16 at `unit` of a stream's `noise`."""
+    odds = odds_against(field)
+    # Testing for the less likely state keeps rare events right in both directions. The first 16
+    # bits of a uniform nearly always decide; if not, 32 more are drawn.
+    margin = 2.0**16 * odds / (1 + odds) - load(noise, unit)
+    unlikely = positive_bits(margin - 1)
+    if unlikely != positive_bits(margin):
+        fill_random(spare, key, noise.size + unit, stream, time)
+        more = spare.view(np.uint16)
+        rest = load(more, 0) + (load(more, WIDTH) + 0.5) * 2.0**-16
+        unlikely = positive_bits(margin * 2.0**16 - rest)
+    return positive_bits(field) ^ unlikely
+
+
 @inner
 def draw(
     base: Array, drive: Array, bits: Array, chains: range, betas: Array, key: int, time: int
@@ -104,23 +123,14 @@ def draw(
     """Turn each unit on with probability sigmoid(field)."""
     units = base.shape[1]
     pairs, spare = np.empty((2, units // 8), np.uint64), np.empty((2, WIDTH // 4), np.uint64)
-    leading, trailing = pairs.view(np.uint16), spare.view(np.uint16)
+    noise = pairs.view(np.uint16)
     for chain in chains:
         beta, own = betas[chain if len(betas) > 1 else 0], own_row(base, chain)
         fill_random(pairs, key, as_int(0), chain, time)
         for word in range(bits.shape[1]):
             unit = word * WIDTH
             field = load(base, own + unit) + beta * load(drive, chain * drive.shape[1] + unit)
-            odds = odds_against(field)
-            # Testing for the less likely state keeps rare events right in both directions. The
-            # first 16 bits of a uniform nearly always decide; if not, 32 more are drawn.
-            margin = 2.0**16 * odds / (1 + odds) - load(leading, unit)
-            unlikely = positive_bits(margin - 1)
-            if unlikely != positive_bits(margin):
-                fill_random(spare, key, units + unit, chain, time)
-                rest = load(trailing, 0) + (load(trailing, WIDTH) + 0.5) * 2.0**-16
-                unlikely = positive_bits(margin * 2.0**16 - rest)
-            bits[chain, word] = positive_bits(field) ^ unlikely
+            bits[chain, word] = draw_word(field, noise, unit, spare, key, chain, time)
 
 
 @inner

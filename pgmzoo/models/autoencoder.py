@@ -12,7 +12,7 @@ from pgmzoo.core.checks import check_choice, check_number
 from pgmzoo.core.columns import Columns
 from pgmzoo.core.files import PathLike
 from pgmzoo.core.randomness import make_generator
-from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame
+from pgmzoo.core.rows import Data, as_frame, as_tensor, by_parts, chunks, is_frame
 from pgmzoo.core.scales import Scales
 from pgmzoo.inference.batches import Sample
 from pgmzoo.inference.training import Schedule
@@ -166,9 +166,7 @@ class DeepAutoencoder(VisibleModel):
     @torch.no_grad()
     def _by_parts(self, rows: Tensor, step: Any) -> Tensor:
         self._check_finite()
-        return torch.cat(
-            [step(part.to(self.word_weights)) for part in chunks(rows, max(self.sizes))]
-        )
+        return by_parts(step, rows, self.word_weights, max(self.sizes))
 
     def _weigh_words(self, data: Sample) -> None:
         if not data.rows.sum(1).any():

@@ -1,6 +1,7 @@
 """What all models share: their columns, their history and their files."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
@@ -99,11 +100,23 @@ class Model(torch.nn.Module):
     def _rebuild(self, description: dict[str, Any]) -> None:
         """Add those parts, to receive their parameters."""
 
+    @property
+    def _like(self) -> Tensor:
+        """A parameter, for its type and its device."""
+        return next(_parameters(self))
+
     def _generator(self, seed: int | None) -> Generator:
-        return make_generator(seed, next(self.parameters()).device)
+        return make_generator(seed, self._like.device)
 
     def _check_finite(self) -> None:
-        for name, parameter in self.named_parameters():
-            # The sum is one fast pass, and is finite only if every term is.
-            if not math.isfinite(parameter.detach().sum()):
-                raise ValueError(f"the model's {name} is not finite")
+        # A sum is one fast pass, and is finite only if every term is.
+        if not all(math.isfinite(p.detach().sum()) for p in _parameters(self)):
+            name = next(n for n, p in self.named_parameters() if not p.detach().sum().isfinite())
+            raise ValueError(f"the model's {name} is not finite")
+
+
+def _parameters(module: torch.nn.Module) -> Iterator[Tensor]:
+    """Those of `Module.parameters`, which takes longer to list them than a small call does."""
+    yield from (parameter for parameter in module._parameters.values() if parameter is not None)
+    for part in module._modules.values():
+        yield from () if part is None else _parameters(part)

@@ -1,14 +1,14 @@
 """The settings of a bare `fit` of an energy model, from the model's size and the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import torch
 from torch import Generator, Tensor
 from torch.nn.functional import normalize
 
 from pgmzoo.core.energy import Energy, State
 from pgmzoo.core.graphs import times
 from pgmzoo.core.pairwise import low_value
+from pgmzoo.core.randomness import initial_noise
 from pgmzoo.inference import exact
 from pgmzoo.inference.batches import FEWEST_TO_SPLIT
 
@@ -16,13 +16,12 @@ BATCH = 200
 _FAINT_DECAY = 5e-5
 
 
-def initial_scale(weight: Tensor) -> float:
-    return 0.5 / sum(weight.shape) ** 0.5
+def initial_scale(shape: Sequence[int]) -> float:
+    return 0.5 / sum(shape) ** 0.5
 
 
 def initial_weight(rows: int, columns: int, generator: Generator) -> Tensor:
-    noise = torch.randn(rows, columns, generator=generator)
-    return noise.mul_(initial_scale(noise))
+    return initial_noise(rows, columns, initial_scale((rows, columns)), generator)
 
 
 def hidden_bias(units: int) -> float:

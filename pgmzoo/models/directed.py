@@ -126,15 +126,15 @@ class DirectedModel(DirectedPrograms):
             )
 
     def _guess(self, rows: Tensor, count: int = 32) -> tuple[Tensor, Tensor]:
-        return guides.sample(self.layers_up, self.hidden_sites, rows, count, sum(self.sizes))
+        return guides.sample(self._programs[1], self.hidden_sites, rows, count, sum(self.sizes))
 
     def _chains(self, generator: Generator, rows: Tensor, count: int) -> row_chains.RowChains:
-        rows = rows.to(next(self.parameters()))
+        rows = rows.to(self._like)
         return chains_near(self.net(), rows, self._guess(rows)[1], count, generator)
 
     def _hidden_means(self, rows: Tensor) -> State:
         self._check_finite()
-        means = guides.propagate(self.layers_up, self.hidden_sites, rows)
+        means = guides.propagate(self._programs[1], self.hidden_sites, rows)
         return dict(zip(list(self.layers)[1:], means, strict=True))
 
     def _visible_means(self, h1: Tensor, x: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from pgmzoo.core.checks import check_choice, check_number
 from pgmzoo.core.files import PathLike
 from pgmzoo.core.labels import UNKNOWN, Classes
-from pgmzoo.core.rows import Data, as_frame, as_tensor, check_aligned, chunks, is_frame
+from pgmzoo.core.rows import Data, as_frame, as_tensor, by_parts, check_aligned, is_frame
 from pgmzoo.core.streams import on_disk
 from pgmzoo.evaluation.monitor import mean_of_losses
 from pgmzoo.inference.adam import AdamLearner
@@ -148,7 +148,7 @@ class FineTunable(LayeredModel):
         if columns.encodes:  # The units must be settled before a predictor can be made of them.
             self._adopt(columns)
         self._check_finite()
-        predictor, like = self._new_predictor(wanted.outputs), next(self.parameters())
+        predictor, like = self._new_predictor(wanted.outputs), self._like
 
         def labelled(rows: Data, targets: Data, weights: Data, name: str) -> Sample:
             check_aligned(rows, targets, "targets")
@@ -208,11 +208,12 @@ class FineTunable(LayeredModel):
             also = ", or fit with labels=" if self.family == "dbn" else ""
             raise ValueError(f"this model has learned no labels; call fine_tune first{also}")
         self._check_finite()
-        like, rows = next(self.parameters()), self._read(x, grey=True, missing=False)
-        parts = (part.to(like) for part in chunks(rows, max(self.layers.values())))
-        if self._task:
-            return torch.cat([self.predictor(self.predictor.inputs(part)) for part in parts])
-        return torch.cat([self._class_logits(part) for part in parts])
+        like, rows = self._like, self._read(x, grey=True, missing=False)
+
+        def outputs(x: Tensor) -> Tensor:
+            return self.predictor(self.predictor.inputs(x)) if self._task else self._class_logits(x)
+
+        return by_parts(outputs, rows, like, max(self.layers.values()))
 
     def _backpropagate(
         self,

@@ -17,6 +17,7 @@ from pgmzoo.models.boltzmann import BoltzmannMachine
 
 _MOST_UNITS = 2**15
 _MOST_SWEEPS = 10_000
+_DISTINCT = 0.1  # Patterns this far from the span of the earlier ones need no SVD.
 _FAINT = 1e-6  # A pattern that meets a smaller field than this is not held.
 
 
@@ -63,9 +64,14 @@ class Hopfield(Model):
         check_choice("method", method, ["pseudo-inverse", "hebbian"])
         columns = self.columns.named_after(patterns)
         new, low = self._read(columns, patterns, "patterns")
-        spins = torch.cat([2 * self.stored.double() - 1, new.double()])
-        weight = spins.T @ spins / self.n_visible if method == "hebbian" else _projection(spins)
-        self.weight.copy_(((weight + weight.T) / 2).fill_diagonal_(0))
+        spins = torch.cat([2 * self.stored.to(new) - 1, new])
+        # Either rule is a sum of outer products.
+        factor = spins if method == "hebbian" else _basis(spins.double()).to(spins)
+        weight = torch.mm(factor.T, factor, out=self.weight).fill_diagonal_(0)
+        if not torch.equal(weight, weight.T):  # Rounding may differ between the two sides.
+            weight.copy_((weight + weight.T) / 2)
+        if method == "hebbian":
+            weight /= self.n_visible
         self.columns = columns if len(self.stored) else replace(columns, low=low)
         self.stored, self.method = spins > 0, method
         return self
@@ -123,16 +129,20 @@ class Hopfield(Model):
         self.stored = self.stored.new_zeros(description["patterns"], self.n_visible)
 
 
-def _projection(spins: Tensor) -> Tensor:
-    """The projection onto the patterns' span. Unit i then meets the field (1 − P_ii) s_i."""
-    _, sizes, directions = torch.linalg.svd(spins, full_matrices=False)
-    basis = directions[sizes > 1e-9 * sizes[0]]
+def _basis(spins: Tensor) -> Tensor:
+    """Of the patterns' span. Under the projection P onto that, unit i meets (1 − P_ii) s_i."""
+    lower, dependent = (
+        torch.linalg.cholesky_ex(spins @ spins.T) if len(spins) <= spins.shape[1] else (spins, True)
+    )
+    if not dependent and lower.diagonal().min() > _DISTINCT:
+        basis = torch.linalg.solve_triangular(lower, spins, upper=False)
+    else:
+        _, sizes, directions = torch.linalg.svd(spins, full_matrices=False)
+        basis = directions[sizes > 1e-9 * sizes[0]]
     if len(basis) == spins.shape[1]:
         raise ValueError(
             f"these {len(spins):,} patterns span all {len(basis)} units, so the net would hold "
             "every state; store fewer, or at most about half as many as there are units"
         )
-    projection = basis.T @ basis
     # A unit that alone tells two patterns apart has no field but rounding, and must stay as it is.
-    held = projection.diagonal() < 1 - _FAINT
-    return projection * held * held.unsqueeze(1)
+    return basis * (basis.square().sum(0) < 1 - _FAINT)

@@ -28,7 +28,7 @@ def fitting(
     @cache
     def job() -> dict[str, Any]:
         parts = (p for s in samples if s for p in [s.weights, *chunks(s.rows)])
-        like = next(model.parameters())
+        like = model._like
         about = {
             "model": repr(model),
             "data": checksum(parts),

@@ -13,7 +13,7 @@ from pgmzoo.core.checks import check_choice, check_count
 from pgmzoo.core.energy import State, layer_names
 from pgmzoo.core.estimate import Estimate
 from pgmzoo.core.kinds import columns_for
-from pgmzoo.core.rows import Data, as_frame, as_tensor, chunks, is_frame, stacked
+from pgmzoo.core.rows import Data, as_frame, as_tensor, by_parts, chunks, is_frame
 from pgmzoo.core.units import MOST_WORDS, Multinomial
 from pgmzoo.models.visible import VisibleModel
 
@@ -98,7 +98,7 @@ class LayeredModel(VisibleModel, ABC):
             clamped: Whether to hold `x` fixed, so that the chains follow its posterior.
             seed: Repeats the chains on any number of threads. Continue a chain with another seed.
         """
-        steps, like = check_count("steps", steps, most=10**9), next(self.parameters())
+        steps, like = check_count("steps", steps, most=10**9), self._like
         given = dict(start) if isinstance(start, Mapping) else {"x": start}
         if "x" not in given or not given.keys() <= self.layers.keys():
             raise ValueError(f"start must have the layers {list(self.layers)}, not {list(given)}")
@@ -143,11 +143,11 @@ class LayeredModel(VisibleModel, ABC):
         """Completions of rows with gaps, shape (draws, rows, units); for None, their one mean."""
 
     def _mean_of(self, layer: str, rows: Tensor) -> Tensor:
-        like = next(self.parameters())
-        parts = (part.to(like) for part in chunks(rows, max(self.layers.values())))
-        if layer != "x":
-            return stacked([self._hidden_means(part)[layer] for part in parts])
-        return stacked([self._visible_means(self._hidden_means(x)["h1"], x) for x in parts])
+        def means(x: Tensor) -> Tensor:
+            hidden = self._hidden_means(x)
+            return self._visible_means(hidden["h1"], x) if layer == "x" else hidden[layer]
+
+        return by_parts(means, rows, self._like, max(self.layers.values()))
 
     def _drawable(self, n: int) -> int:
         return check_count("n", n, most=_MOST_DRAWN // sum(self.layers.values()))
@@ -156,7 +156,7 @@ class LayeredModel(VisibleModel, ABC):
         if self._counts_words:
             raise ValueError("word counts have no missing entries to fill in")
         self._check_finite()
-        return self._read(data, name).to(next(self.parameters()))
+        return self._read(data, name).to(self._like)
 
     def _sample_given(self, n: int, given: Data, generator: Generator) -> Any:
         given = self._one_row(given)
@@ -180,7 +180,7 @@ class LayeredModel(VisibleModel, ABC):
             )
         if lengths is None:
             return None
-        totals = as_tensor(lengths, "lengths").flatten().to(next(self.parameters()))
+        totals = as_tensor(lengths, "lengths").flatten().to(self._like)
         whole = (totals >= 0) & (totals <= MOST_WORDS) & (totals.frac() == 0)
         if len(totals) not in (1, n) or not whole.all():
             raise ValueError(f"lengths must be one or {n} whole numbers from 0 to {MOST_WORDS:,}")

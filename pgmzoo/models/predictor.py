@@ -6,6 +6,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from pgmzoo.core.energy import Energy, layer_names
+from pgmzoo.core.fused import centred_layer
 from pgmzoo.core.units import Bernoulli
 from pgmzoo.evaluation import marginal
 
@@ -88,10 +89,11 @@ class Predictor(nn.Module):
             if centring:
                 bias += (seen.mean(0) - centres[level]) @ weight
                 centres[level].copy_(seen.mean(0))
-            seen = seen - centres[level]
             if dropout and generator is not None:
-                seen = seen * _mask(seen, dropout * min(1, len(weight) / _WIDE), generator)
-            below = torch.addmm(bias, seen, weight)
+                mask = _mask(seen, dropout * min(1, len(weight) / _WIDE), generator)
+                below = torch.addmm(bias, (seen - centres[level]) * mask, weight)
+            else:
+                below = centred_layer(seen, centres[level], weight, bias)
         return below
 
 

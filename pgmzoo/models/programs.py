@@ -1,8 +1,8 @@
 """The Pyro model and guide of a net with directed sigmoid layers."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import pyro
@@ -15,9 +15,11 @@ from pgmzoo.core.energy import State
 from pgmzoo.core.fused import affine
 from pgmzoo.core.layouts import sized_like
 from pgmzoo.core.pinned import may_have_gaps
+from pgmzoo.core.recording import Direct, plate, sample
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sites import Bits, Layer, module_params, param, supplied_rows
 from pgmzoo.core.units import Bernoulli
+from pgmzoo.inference.particles import Program
 from pgmzoo.models import priors
 from pgmzoo.models.layered import LayeredModel, stacked_layers
 from pgmzoo.models.recognition import Recognition
@@ -146,7 +148,7 @@ class DirectedPrograms(LayeredModel):
             rows = rows or supplied_rows([self.site(layer) for layer in self.layers])
         with self._plate((rows or 1) if x is None else x.shape[-2], data_size):
             for level, layer in reversed(list(enumerate(self.layers))[: len(weights) + 1]):
-                values[layer] = pyro.sample(self.site(layer), units, obs=None if level else x)
+                values[layer] = sample(self.site(layer), units, None if level else x)
                 if level:
                     above = values[layer].to(biases[0].dtype)
                     units = Bits(*affine(above, weights[level - 1], biases[level - 1]))
@@ -162,7 +164,7 @@ class DirectedPrograms(LayeredModel):
             raise ValueError("word counts take their lengths from x; use sample(n, lengths=)")
         if units == Bernoulli() and (x is None or not may_have_gaps(x)):
             return bits
-        return Layer(units if x is None else sized_like(units, x), bits.like)
+        return Layer(units if x is None else sized_like(units, x), bits.like, bits.origin)
 
     def _ascend(self, sites: list[str], x: Tensor | None, data_size: int | None = None) -> None:
         if x is None:
@@ -181,7 +183,7 @@ class DirectedPrograms(LayeredModel):
             reached = len(self.recognition.layers)
             below = self.recognition(x, sites[:reached])
             for site in sites[reached:]:
-                pyro.sample(site, self._guess_top(below))
+                sample(site, self._guess_top(below))
 
     def _usual_field(self) -> Tensor:
         return self.biases[0].detach()
@@ -211,16 +213,16 @@ class DirectedPrograms(LayeredModel):
             or x.shape[-1] != self.sizes[0]
         ):
             x = self._read(x)
-        return x.to(next(self.parameters()))
+        return x.to(self._like)
 
-    @contextmanager
-    def _plate(self, rows: int, data_size: int | None) -> Iterator[None]:
+    def _plate(self, rows: int, data_size: int | None) -> AbstractContextManager[None]:
         size = rows if data_size is None else check_count("data_size", data_size, rows)
-        batch = torch.arange(rows, device=next(self.parameters()).device)
-        with pyro.plate(self.site("data"), size, subsample=batch, dim=-1) as replayed:
-            # Pyro would rescale every site without a word.
-            if replayed is not None and len(replayed) != rows:
-                raise ValueError(
-                    f"the guide has {len(replayed)} rows, the model {rows}; pass rows="
-                )
-            yield
+        return plate(self.site("data"), size, rows, self._like.device)
+
+    def _own(self, model: Program, guide: Program) -> tuple[Program, Program]:
+        """For the library's own algorithms: marked as `Direct`, unless the guide is a user's."""
+        return (model, guide) if self.recognition.widths is None else (Direct(model), Direct(guide))
+
+    @property
+    def _programs(self) -> tuple[Program, Program]:
+        return self._own(self.layers_down, self.layers_up)

@@ -243,7 +243,7 @@ def rbm_under(model: LayeredModel, level: int) -> RBM:
     """A new RBM for two layers of a stack. The lowest shares the model's columns and scales."""
     below, above = model.sizes[level : level + 2]
     if level:
-        return RBM(below, above).to(next(model.parameters()))
-    rbm = RBM(model.n_visible, above, model.columns).to(next(model.parameters()))
+        return RBM(below, above).to(model._like)
+    rbm = RBM(model.n_visible, above, model.columns).to(model._like)
     rbm.scales = model.scales
     return rbm

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import pyro
 import torch
 from torch import Generator, Tensor, nn
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.fused import affine
+from pgmzoo.core.randomness import initial_noise
+from pgmzoo.core.recording import sample
 from pgmzoo.core.sites import Bits, module_params
 
 
 def initial_weight(inputs: int, outputs: int, generator: Generator) -> nn.Parameter:
     scale = 1 / (inputs + outputs) ** 0.5
-    return nn.Parameter(torch.randn(inputs, outputs, generator=generator).mul_(scale))
+    return nn.Parameter(initial_noise(inputs, outputs, scale, generator))
 
 
 class Perceptron(nn.Module):
@@ -97,5 +98,5 @@ class Recognition(nn.Module):
         """Sample each layer given the one below, and return the last."""
         for site, layer in zip(sites, self.layers, strict=True):
             above = layer(rows)
-            rows = pyro.sample(site, above if isinstance(above, Bits) else Bits(above))
+            rows = sample(site, above if isinstance(above, Bits) else Bits(above))
         return rows

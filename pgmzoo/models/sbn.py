@@ -146,7 +146,7 @@ class SBN(DirectedModel):
         """
         check_choice("method", method, ["auto", "exact", "elbo", "importance", "ais"])
         effort, rows = Effort(particles, chains, steps, budget), self._read(x)
-        programs = self.layers_down, self.layers_up
+        programs = self._programs
         with scoring(self, seed, method, effort, rows=rows) as seed:
             found = self._score(self.net(), programs, rows, method, effort, self._generator(seed))
         return self._in_own_units(found, rows)

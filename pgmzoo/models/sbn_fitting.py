@@ -94,7 +94,7 @@ def _loss(
     sbn: SBN, method: Method, particles: int, rows: int, generator: Generator
 ) -> tuple[RowLoss, object]:
     """The loss, and what holds its state."""
-    model, guide, live = sbn.layers_down, sbn.layers_up, sbn.net(live=True)
+    (model, guide), live = sbn._programs, sbn.net(live=True)
     if method.name == "exact":
         return directed_learning.exact_loss(live, guide, sbn.hidden_sites, generator), None
     if method.name == "gibbs":
@@ -128,7 +128,7 @@ def _scorer(
     particles = max(20, min(200, (50 if decides else 10) * per_update // len(valid.rows)))
 
     def score(_: int) -> Estimate:
-        rows, programs = sbn._stretched(valid.rows), (sbn.layers_down, sbn.layers_up)
+        rows, programs = sbn._stretched(valid.rows), sbn._programs
         method = "exact" if exact else "importance"
         found = sbn._score(
             sbn.net(), programs, rows, method, Effort(particles), sbn._generator(seed)

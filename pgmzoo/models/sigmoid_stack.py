@@ -6,6 +6,9 @@ from itertools import pairwise
 import torch
 from torch import Generator, Tensor, nn
 
+from pgmzoo.core.fused import centred_layer
+from pgmzoo.core.randomness import initial_noise
+
 
 class SigmoidStack(nn.Module):
     """Sigmoid layers and a last, linear one. Each measures its inputs from their means."""
@@ -17,7 +20,7 @@ class SigmoidStack(nn.Module):
         self._inputs = list(sizes[:-1])
         # A sigmoid's slope is at most ¼, which the weights after it make up for.
         self.weights = nn.ParameterList(
-            torch.randn(a, b, generator=generator).mul_((4 if level else 1) * (2 / (a + b)) ** 0.5)
+            initial_noise(a, b, (4 if level else 1) * (2 / (a + b)) ** 0.5, generator)
             for level, (a, b) in enumerate(pairwise(sizes))
         )
         self.biases = nn.ParameterList(torch.zeros(size) for size in sizes[1:])
@@ -32,7 +35,7 @@ class SigmoidStack(nn.Module):
             if centring:
                 bias += (rows.mean(0) - centre) @ weight
                 centre.copy_(rows.mean(0))
-            rows = torch.addmm(bias, rows - centre, weight)
+            rows = centred_layer(rows, centre, weight, bias)
         return rows
 
     @torch.no_grad()

@@ -146,7 +146,9 @@ class EnergyModel(LayeredModel):
 
     def _untrained(self) -> bool:
         energy = self._bare_energy().detached()
-        small = (w.abs().lt(7 * defaults.initial_scale(w)).all() for w in energy.weights.values())
+        small = (
+            w.abs().lt(7 * defaults.initial_scale(w.shape)).all() for w in energy.weights.values()
+        )
         return not any(bias.any() for bias in energy.biases.values()) and all(small)
 
     def _log_z(

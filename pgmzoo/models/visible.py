@@ -60,7 +60,12 @@ class VisibleModel(Model):
         """Rows as the visible units hold them."""
         check_ordered(data, "results")
         rows = read_rows(self.columns, data, name, grey, missing)
-        return self._stretched(rows.to(rows.device) if has_gaps(rows) else rows)
+        if not isinstance(rows, Tensor):
+            return self._stretched(rows.to(rows.device) if has_gaps(rows) else rows)
+        if not self.scales.span:
+            return rows
+        # Real columns are read into a new tensor, which may be changed.
+        return rows.to(self.scales.raw).mul_(self.scales.factors(rows.shape[1]).detach())
 
     def _stretched(self, rows: Tensor) -> Tensor:
         if not self.scales.span:
@@ -81,7 +86,7 @@ class VisibleModel(Model):
         per_row = found.per_row + torch.as_tensor(
             self.scales.log_jacobian(rows, spreads)
         ).detach().to(found.per_row)
-        if standardised:  # These may still lack their log Z.
+        if standardised or not has_gaps(rows):  # Standard scores may still lack their log Z.
             return found.with_rows(per_row)
         return found.with_rows(per_row.masked_fill(rows.isnan().all(1).to(per_row.device), 0))
 
@@ -201,7 +206,7 @@ class VisibleModel(Model):
             self.columns = columns
             return
         arguments: dict[str, Any] = self._arguments() | {"visible": columns}
-        vars(self).update(vars(type(self)(**arguments).to(next(self.parameters()))))
+        vars(self).update(vars(type(self)(**arguments).to(self._like)))
 
     def _arguments(self) -> dict[str, Any]:
         """For the constructor, to make a model like this one."""

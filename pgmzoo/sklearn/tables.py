@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from pgmzoo.core.rows import Data, is_frame
-from pgmzoo.kernels.bits import count_ones
+from pgmzoo.kernels.inspection import inspect
 
 Levels = dict[int, Sequence[Any]]  # From a discrete column's place to the values that it can take.
 BITS = (0, 1)
@@ -54,7 +54,7 @@ def is_binary(table: Data) -> bool:
     if not is_numeric(table):
         return False
     values = _numbers(table)
-    if values.dtype == np.float32 and count_ones(values.ravel("K")) >= 0:  # The usual case.
+    if values.dtype == np.float32 and values.size and inspect(values).bits:  # The usual case.
         return True
     return not ((values != 0) & (values != 1) & (values == values)).any()
 
