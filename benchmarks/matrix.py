@@ -18,15 +18,14 @@ from benchmarks.cases.inputs import SIZES, Case, Done, Size
 from benchmarks.common import header, megabytes, row, trim
 
 KINDS = ["bernoulli", "spin", "gaussian", "categorical", "multinomial", "mixed"]
-TWO = ["bernoulli", "gaussian"]
 GROUPS: dict[str, Callable[[Size], Iterator[Case]]] = {
     **{f"RBM, {kind}": partial(machines.stack, "RBM", kind) for kind in KINDS},
-    **{f"DBM, {kind}": partial(machines.stack, "DBM", kind) for kind in TWO},
+    **{f"DBM, {kind}": partial(machines.stack, "DBM", kind) for kind in KINDS},
     **{f"General, {kind}": partial(machines.general, kind) for kind in KINDS[:2]},
     "Hopfield": machines.hopfield,
-    **{f"{f}, {kind}": partial(nets.directed, f, kind) for f in ("SBN", "DBN") for kind in TWO},
+    **{f"{f}, {kind}": partial(nets.directed, f, kind) for f in ("SBN", "DBN") for kind in KINDS},
     "DBN, classifier": nets.classifier,
-    **{f"Autoencoder, {kind}": partial(nets.autoencoder, kind) for kind in TWO},
+    **{f"Autoencoder, {kind}": partial(nets.autoencoder, kind) for kind in KINDS[::2]},
     "BayesNet": outside.networks,
     "Files": outside.files,
     "scikit-learn RBM": partial(outside.estimators, "RBM", "bernoulli"),

@@ -8,12 +8,13 @@ from scipy import stats
 
 from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import Energy
-from pgmzoo.core.fused import affine, normal_log_prob
+from pgmzoo.core.fused import affine, normal_log_prob, tilted_softplus
 from pgmzoo.core.layouts import Mixed
 from pgmzoo.core.products import product, sparse_form
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.table_columns import TableColumns
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin
+from pgmzoo.inference import exact
 from pgmzoo.inference.gibbs import TorchChains
 from pgmzoo.inference.kernel_chains import CompiledChains
 from pgmzoo.inference.kernel_lengths import CompiledLengthChains
@@ -237,3 +238,30 @@ def test_compiled_length_chains_move_like_the_reference(length):
     fresh = LengthChains(energy, {"h1": ours}, make_generator(0))
     torch.testing.assert_close(both[0].per_word, fresh.per_word)
     torch.testing.assert_close(both[0]._gains, fresh._gains, atol=2e-6, rtol=0)
+
+
+@given(sizes, sizes)
+def test_tilted_sums_and_their_gradients_are_torch_s(parents, children):
+    generator = make_generator(parents)
+    logits, scales, weight, shares = (
+        torch.randn(*shape, generator=generator)
+        for shape in [(3, parents), (3, children), (parents, children), (3, children)]
+    )
+    results = []
+    for kind in torch.float32, torch.float64:
+        free = [(4 * logits).to(kind).requires_grad_(), scales.to(kind).clone().requires_grad_()]
+        sums = tilted_softplus(*free, weight.to(kind))
+        results.append([sums, *torch.autograd.grad((shares * sums).sum(), free)])
+    torch.testing.assert_close(*results, check_dtype=False, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("hidden", [Bernoulli(), Spin()])
+@pytest.mark.parametrize(
+    ("visible", "size"),
+    [(Spin(), 14), (Mixed(((Bernoulli(), 2), (Categorical((5, 1, 30, 3, 11)), 50))), 52)],
+)
+def test_compiled_enumeration_scores_spins_and_categories_in_order(visible, size, hidden):
+    energy = wide_energy(visible, hidden, size).double()
+    assert exact._for_kernel(energy)
+    states = exact.decode(energy, torch.arange(int(exact.count_states(energy))))
+    torch.testing.assert_close(torch.cat(list(exact.scores(energy))), energy.score(states))

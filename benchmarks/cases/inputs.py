@@ -77,6 +77,11 @@ def data(kind: str, size: Size) -> Tensor:
     return rows(kind, size.rows, size.columns)
 
 
+def encoded(model: Any, kind: str, table: Tensor) -> Tensor:
+    """The visible units, in float32 and unchecked."""
+    return table if kind in ("bernoulli", "spin", "multinomial") else model.columns.encode(table)
+
+
 def with_gaps(table: Tensor) -> Tensor:
     hidden = torch.rand(table.shape, generator=torch.Generator().manual_seed(0)) < 0.2
     return table.masked_fill(hidden, torch.nan)

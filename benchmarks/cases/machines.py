@@ -17,6 +17,7 @@ from benchmarks.cases.inputs import (
     Done,
     Size,
     data,
+    encoded,
     new,
     per,
     trained,
@@ -26,6 +27,7 @@ from benchmarks.peers import dwave_run, gibbs_runs, in_rbms
 from pgmzoo.inference import completion
 
 SWEEPS, RUNGS, FEW = 200, 1000, 20  # The peers make `FEW` steps, and all are charged per step.
+DRAWS, POSTERIOR_SWEEPS = 100, 200  # As many sweeps warm the chains up.
 LOG_Z = pz.Estimate(0, (0, 0), "estimate", "ais")  # So that only the rows are timed.
 
 
@@ -71,15 +73,17 @@ def stack(family: str, kind: str, size: Size) -> Iterator[Case]:
         clamped = per(2, lambda: peer.sweep(peer.begin(known.nan_to_num()), 2, known))
         yield Case("impute", per(completion.SWEEPS, model.impute, gaps), {"torch": clamped})
 
-    def read() -> torch.Tensor:
-        if kind in ("bernoulli", "spin", "multinomial"):
-            return rows
-        return model.columns.encode(rows)  # In float32, and unchecked.
+    read = partial(encoded, model, kind, rows)
 
     steps = _steps_to_settle(peer, units[:200]) if deep else 1
     means = {"torch": lambda: peer.mean_field(read(), steps)}
     yield Case("transform", partial(model.transform, rows), means, DENSE)
     yield Case("posterior", partial(model.posterior, rows, "mean-field", draws=1), means, DENSE)
+    if deep:
+        some = slice(size.rows // 100)
+        ours = per(POSTERIOR_SWEEPS, model.posterior, rows[some], "gibbs", draws=DRAWS)
+        theirs = per(FEW, peer.posterior_sweeps, units[some].repeat(4, 1), FEW)
+        yield Case("Gibbs posterior", ours, {"torch": theirs})
     if kind != "multinomial":
         score = partial(model.log_likelihood, rows, "elbo" if deep else "auto", log_partition=LOG_Z)
         yield Case(

@@ -23,9 +23,30 @@ def draw(kind: str, field: Tensor) -> Tensor:
     if kind == "multinomial":
         words = torch.multinomial(field.softmax(1), 60, replacement=True)
         return torch.zeros_like(field).scatter_add_(1, words, torch.ones(words.shape))
-    quarter = field.shape[1] // 4
-    parts = field.split([quarter, quarter, 2 * quarter], dim=1)
-    return torch.cat(list(map(draw, ["bernoulli", "gaussian", "categorical"], parts)), dim=1)
+    return torch.cat([draw(*part) for part in parts(kind, field).items()], dim=1)
+
+
+def parts(kind: str, units: Tensor) -> dict[str, Tensor]:
+    if kind != "mixed":
+        return {kind: units}
+    quarter = units.shape[-1] // 4
+    split = units.split([quarter, quarter, 2 * quarter], dim=-1)
+    return dict(zip(["bernoulli", "gaussian", "categorical"], split, strict=True))
+
+
+def costs(kind: str, field: Tensor, x: Tensor) -> Tensor:
+    """Each row's log-normalizer, over its entries that are not NaN."""
+    if kind == "mixed":
+        return sum(costs(k, own, parts(kind, x)[k]) for k, own in parts(kind, field).items())
+    if kind == "multinomial":
+        return x.sum(1) * field.logsumexp(1)
+    if kind == "categorical":
+        field, x = field.unflatten(1, (-1, LEVELS)).logsumexp(2), x[:, ::LEVELS]
+    elif kind == "spin":
+        field = field.logaddexp(-field)
+    else:
+        field = softplus(field) if kind == "bernoulli" else field * field / 2
+    return (field * ~x.isnan()).sum(1)
 
 
 def batches(rows: Tensor, count: int) -> list[Tensor]:
@@ -58,6 +79,12 @@ class Stack:
             if known is not None:
                 state[0] = torch.where(known.isnan(), state[0], known)
         return state
+
+    def posterior_sweeps(self, x: Tensor, steps: int) -> None:
+        state, below = self.begin(x), torch.addmm(self.biases[1], x, self.weights[0])
+        for _ in range(steps):
+            state[1] = draw("bernoulli", torch.addmm(below, state[2], self.weights[1].T))
+            state[2] = draw("bernoulli", self.field(2, state))
 
     def anneal(self, x: Tensor, rungs: int) -> Tensor:
         """With the first hidden layer summed out."""
@@ -111,13 +138,38 @@ def site_sweeps(weight: Tensor, bias: Tensor, state: Tensor, steps: int, kind: s
 
 def posterior_sweep(weight: Tensor, bias: Tensor, x: Tensor, kind: str) -> None:
     """Of the first hidden layer of a directed net, one unit at a time."""
-    hidden, field, known = torch.zeros(len(x), len(weight)), bias.expand_as(x), ~x.isnan()
-    x, cost = x.nan_to_num(), softplus if kind == "bernoulli" else lambda f: f * f / 2
+    hidden, field, known = torch.zeros(len(x), len(weight)), bias.expand_as(x), x.nan_to_num()
     for unit, row in enumerate(weight):
         off = field - hidden[:, unit, None] * row
-        gain = (known * (x * row - cost(off + row) + cost(off))).sum(1)
+        gain = known @ row - costs(kind, off + row, x) + costs(kind, off, x)
         hidden[:, unit] = draw("bernoulli", gain)
         field = off + hidden[:, unit, None] * row
+
+
+def ascend_bound(
+    weights: list[Tensor], biases: list[Tensor], x: Tensor, steps: int, kind: str
+) -> None:
+    """Mean field for a directed net. Only two-valued children need both of their tilts."""
+    logits = [torch.zeros(len(x), len(bias), requires_grad=True) for bias in biases[1:]]
+    slopes = [torch.zeros(len(x), len(bias), requires_grad=True) for bias in biases[:-1]]
+    optimiser = torch.optim.Adam(logits + slopes, maximize=True)
+    for _ in range(steps):
+        means = [x, *(layer.sigmoid() for layer in logits)]
+        total = sum((softplus(z) - z * z.sigmoid()).sum() for z in logits)
+        total = total + (means[-1] @ biases[-1]).sum()
+        for level, (weight, parents) in enumerate(zip(weights, logits, strict=True)):
+            slope, above = slopes[level].sigmoid(), means[level + 1]
+            field = torch.addmm(biases[level], above, weight)
+            if kind == "gaussian" and not level:
+                noise = above * (1 - above) @ weight.square()
+                total = total - ((x - field).square() + noise).sum() / 2
+                continue
+            tilts = [1 - slope] + [-slope] * bool(level or kind in ("bernoulli", "spin", "mixed"))
+            logs = [softplus(parents[:, :, None] + t[:, None] * weight).sum(1) for t in tilts]
+            total = total + ((means[level] - slope) * field - torch.stack(logs).logsumexp(0)).sum()
+        optimiser.zero_grad()
+        total.backward()
+        optimiser.step()
 
 
 def fit_sites(rows: Tensor, updates: int, kind: str) -> None:

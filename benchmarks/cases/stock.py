@@ -8,33 +8,46 @@ import torch
 from pyro import poutine
 from torch import Tensor, nn
 
+from benchmarks.cases.inputs import LEVELS
+from benchmarks.cases.plain import parts
+
 
 class StockNet(nn.Module):
-    """It has copies of an SBN's weights, and its visible units are Bernoulli or Gaussian."""
+    """It has copies of the lowest `depth` layers of a net, and takes rows of its visible units."""
 
-    def __init__(self, sbn: Any) -> None:
+    def __init__(self, model: Any, kind: str, depth: int = 2) -> None:
         super().__init__()
-        net, self.real = sbn.net(), sbn.visible == "gaussian"
-        self.top = nn.Parameter(net.biases[-1].clone())
-        self.log_scale = nn.Parameter(torch.zeros(sbn.sizes[0])) if self.real else None
-        self.down = nn.ModuleList(map(_linear, net.weights, net.biases))
-        ups = [_linear(*layer.first_layer()) for layer in sbn.recognition.layers]
+        net, self.kind = model.net(), kind
+        self.top = nn.Parameter(net.biases[depth].clone())
+        self.log_scale = nn.Parameter(torch.zeros(len(model.scale))) if len(model.scale) else None
+        self.down = nn.ModuleList(map(_linear, net.weights[:depth], net.biases))
+        ups = [_linear(*layer.first_layer()) for layer in model.recognition.layers]
         tied = [_linear(w.T, b) for w, b in zip(net.weights, net.biases[1:], strict=True)]
-        self.up = nn.ModuleList(ups + tied[len(ups) :])
+        self.up = nn.ModuleList((ups + tied[len(ups) :])[:depth])
 
-    def model(self, x: Tensor, observations: Any = None) -> Tensor:
+    def model(self, x: Tensor, observations: Any = None) -> list[Tensor]:
         pyro.module("stock", self)
         with pyro.plate("data", len(x)):
             logits = self.top
             for level in range(len(self.down), 0, -1):
                 above = pyro.sample(f"h{level}", dist.Bernoulli(logits=logits).to_event(1))
                 logits = self.down[level - 1](above)
-            units = (
-                dist.Normal(logits, self.log_scale.exp())
-                if self.real
-                else dist.Bernoulli(logits=logits)
-            )
-            return pyro.sample("x", units.to_event(1), obs=x)
+            fields, values = parts(self.kind, logits), parts(self.kind, x)
+            return [self._observe(kind, fields[kind], values[kind]) for kind in fields]
+
+    def _observe(self, kind: str, field: Tensor, x: Tensor) -> Tensor:
+        if kind == "multinomial":
+            return pyro.sample(kind, dist.Multinomial(60, logits=field), obs=x)
+        if kind == "categorical":
+            field, x = field.unflatten(-1, (-1, LEVELS)), x.unflatten(-1, (-1, LEVELS)).argmax(-1)
+            units = dist.Categorical(logits=field)
+        elif kind == "gaussian":
+            units = dist.Normal(field, self.log_scale.exp())
+        elif kind == "spin":
+            units, x = dist.Bernoulli(logits=2 * field), (x + 1) / 2
+        else:
+            units = dist.Bernoulli(logits=field)
+        return pyro.sample(kind, units.to_event(1), obs=x)
 
     def guide(self, x: Tensor, observations: Any = None) -> None:
         pyro.module("stock", self)
@@ -43,7 +56,7 @@ class StockNet(nn.Module):
                 x = pyro.sample(f"h{level}", dist.Bernoulli(logits=layer(x)).to_event(1))
 
     @torch.no_grad()
-    def sample(self, like: Tensor) -> Tensor:
+    def sample(self, like: Tensor) -> list[Tensor]:
         return poutine.uncondition(self.model)(like)
 
     @torch.no_grad()

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
-from pgmzoo.core.products import product, sparse_form
+from pgmzoo.core.products import kernels_take, product, sparse_form
 from pgmzoo.core.units import HALF_LOG_TWO_PI, toss
 
 _WORTH_COMPILING = 10_000  # Units in all rows.
@@ -96,6 +96,13 @@ def normal_log_prob(field: Tensor, values: Tensor, origin: Origin | None = None)
     return _ThroughLayer.apply(result, _rows(errors).numpy(), *origin, values)
 
 
+def tilted_softplus(logits: Tensor, scales: Tensor, weight: Tensor) -> Tensor:
+    """Σ_j softplus(logits_j + scales_i × weight_ji), for each row and i."""
+    if logits.is_cpu and logits.dtype == scales.dtype and kernels_take(weight):
+        return _Tilted.apply(logits, scales, weight)
+    return softplus(logits.unsqueeze(2) + scales.unsqueeze(1) * weight).sum(1)
+
+
 def _rows(tensor: Tensor) -> Tensor:
     return tensor.detach().reshape(-1, tensor.shape[-1]).contiguous()
 
@@ -168,3 +175,22 @@ class _ThroughLogits(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         scaled = context.errors * gradient.reshape(-1, 1)
         return None, None, scaled.view(-1, *context.shape).sum(0)
+
+
+class _Tilted(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *inputs: Tensor) -> Tensor:
+        from pgmzoo.kernels.tilts import tilted_sums
+
+        context.inputs = [_rows(tensor).numpy() for tensor in inputs]
+        totals, context.slopes = map(torch.from_numpy, tilted_sums(*context.inputs))
+        return totals
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        from pgmzoo.kernels.tilts import logits_gradient
+
+        logits, scales, weight = context.inputs
+        for_logits = logits_gradient(logits, scales, weight, _rows(gradient).numpy())
+        return torch.from_numpy(for_logits), gradient * context.slopes, None

@@ -6,6 +6,8 @@ are Gaussian, a closed form.
 
 import math
 from collections.abc import Iterator
+from itertools import accumulate
+from operator import mul
 from types import ModuleType
 
 import torch
@@ -13,9 +15,11 @@ from torch import Generator, Tensor
 from torch.nn.functional import pad
 
 from pgmzoo.core.energy import Energy, State, only
-from pgmzoo.core.layouts import Mixed
+from pgmzoo.core.layouts import Mixed, spans
+from pgmzoo.core.pairwise import without_spins
+from pgmzoo.core.pinned import Pinned
 from pgmzoo.core.randomness import uniform
-from pgmzoo.core.units import Bernoulli
+from pgmzoo.core.units import LOW_VALUES
 from pgmzoo.inference import gaussian, thin
 from pgmzoo.inference.gibbs import draw_independent
 
@@ -24,7 +28,7 @@ CHEAP = 2**33  # About a second.
 LIMIT = 2**39
 _WORTH_COMPILING = 2**20
 _BLOCK = 2**20  # Numbers held at a time.
-_LOW_UNITS = 6
+_LOW_STATES = 64
 _PER_ENTRY = 64  # The work of a number that torch handles, with no kernel to help.
 
 
@@ -85,8 +89,8 @@ def decode(energy: Energy, codes: Tensor) -> State:
     return energy.split(joined.to(energy.parameters[0]), energy.kept)
 
 
-def code_blocks(energy: Energy, count: int) -> Iterator[Tensor]:
-    step = max(1, _BLOCK // energy.size(energy.units))
+def code_blocks(energy: Energy, count: int, width: int = 0) -> Iterator[Tensor]:
+    step = max(1, _BLOCK // max(energy.size(energy.units), width))
     for first in range(0, count, step):
         yield torch.arange(first, min(first + step, count), device=energy.parameters[0].device)
 
@@ -96,8 +100,8 @@ def scores(energy: Energy) -> Iterator[Tensor]:
     energy = energy.double()
     if not energy.kept:
         yield energy.score({}).reshape(1)
-    elif _kernel_fits(energy):
-        yield from _compiled_scores(energy.folded(energy.kept))
+    elif rbm := _for_kernel(energy):
+        yield from _compiled_scores(rbm)
     else:
         for codes in code_blocks(energy, int(count_states(energy))):
             yield energy.score(decode(energy, codes))
@@ -147,21 +151,24 @@ def sample(energy: Energy, count: int, generator: Generator) -> State:
     return only(kept | draw_independent(energy, fields, count, generator), energy.units)
 
 
-def _kernel_fits(energy: Energy) -> bool:
+def _for_kernel(energy: Energy) -> Energy | None:
+    """The same scores as an RBM's whose hidden units are bits, if the kernel can take it."""
     if (
         work(energy) < _WORTH_COMPILING
         or energy.graphs
         or not energy.separates(energy.kept)
-        or energy.size(energy.kept) < _LOW_UNITS
+        or count_states(energy) < _LOW_STATES
         or energy.coupling is not None
-        or not all(type(units) is Bernoulli for units in energy.units.values())
+        or any(isinstance(units, Pinned) for units in energy.units.values())
+        or not all(energy.units[layer] in LOW_VALUES for layer in energy.without(energy.kept))
         or not all(p.is_cpu and not p.requires_grad for p in energy.parameters)
     ):
-        return False
+        return None
     from pgmzoo.kernels.enumeration import LARGEST_FIELD
 
-    _, bias, weight = energy.folded(energy.kept).parameters
-    return bool((bias.abs() + weight.abs().sum(0)).max() < LARGEST_FIELD)
+    rbm = without_spins(energy).folded(energy.kept)
+    _, bias, weight = rbm.parameters
+    return rbm if (bias.abs() + weight.abs().sum(0)).max() < LARGEST_FIELD else None
 
 
 def _compiled_scores(energy: Energy) -> Iterator[Tensor]:
@@ -171,10 +178,14 @@ def _compiled_scores(energy: Energy) -> Iterator[Tensor]:
     (kept,) = energy.kept
     summed, weight = "h1", energy.weights[kept, "h1"].T
     bias, padding = energy.biases[kept], (0, -len(weight) % 4)
-    low = decode(energy, torch.arange(2**_LOW_UNITS))[kept]
+    kinds = spans(energy.units[kept], len(bias))
+    radices = (n for kind, at in kinds for n in getattr(kind, "levels", [2] * (at.stop - at.start)))
+    count = next(states for states in accumulate(radices, mul) if states >= _LOW_STATES)
+    low = decode(energy, torch.arange(count))[kept]
+    low = low - low[0]  # The high part has the low columns at their first values.
     low_factors = pad((low @ weight.T).exp(), padding).T.contiguous().numpy()
-    for codes in code_blocks(energy, int(count_states(energy)) >> _LOW_UNITS):
-        high = decode(energy, codes << _LOW_UNITS)
+    for codes in code_blocks(energy, int(count_states(energy)) // count, count):
+        high = decode(energy, codes * count)
         high_factors = pad(energy.field(summed, high).exp_(), padding).numpy()
         sums = torch.from_numpy(softplus_sums(high_factors, low_factors))
         yield (sums + (high[kept] @ bias).unsqueeze(1) + low @ bias + energy.offset).flatten()

@@ -145,8 +145,12 @@ class SiteChains(_KernelChains):
         from pgmzoo.kernels.bits import pack_bits
         from pgmzoo.kernels.site_sweeps import make_sites
 
-        rung = self.energy.temper(beta, self._start)
-        state = join(sweep(rung, self._state, self.summed, self._generator), self.energy.units)
+        whole = self._state
+        if self.energy.size(self.summed):
+            whole = sweep(
+                self.energy.temper(beta, self._start), whole, self.summed, self._generator
+            )
+        state = join(whole, [layer for layer in self.energy.units if layer in whole])
         bits, bias, base = (
             part.index_select(-1, self._order).numpy()
             for part in (state.float(), self._model.bias, join(self._bases, self._bases))

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmzoo.kernels.bits import words_for
-from pgmzoo.kernels.compiler import Array, aligned, as_int, inner
+from pgmzoo.kernels.compiler import Array, aligned, as_int, inlined, inner
 from pgmzoo.kernels.lanes import (
     WIDTH,
+    count_bits,
     from_bits,
     load,
     load_some,
@@ -24,6 +25,7 @@ from pgmzoo.kernels.lanes import (
 from pgmzoo.kernels.threads import parallel, spread, threads_for
 
 _BAND = 2  # Words of 64 rows: 32 kB of a tile.
+_CACHED = 2**20  # Weights; more than these come from memory, and are fetched ahead.
 _SIGNS = np.array([-0.0, 0.0], np.float32)
 _NONE = np.zeros(0, np.float32)
 _SUMS = 256  # That share one pass over a tile.
@@ -34,21 +36,33 @@ def empty_totals(sums: int, tiles: int) -> Array:
     return aligned(sums, tiles * WIDTH + 16)
 
 
+@inlined
+def _plan(tiles: Array, chosen: Array) -> tuple[int, int]:
+    """The words in a band, and how many cache lines of the next band each sum fetches."""
+    if tiles.size > _CACHED and len(chosen) >= 16:  # With many sums nearly every row is wanted.
+        return _BAND, -(-_BAND * WIDTH * 4 // len(chosen))
+    looked, rows = min(len(chosen), 4), 0
+    for n in range(looked):
+        for word in range(chosen.shape[1]):
+            rows += count_bits(chosen[n, word])
+    # Each band loads and stores every sum, which a few rows do not repay.
+    return max(_BAND, 40 * looked * chosen.shape[1] // max(rows, 1)), 0
+
+
 @inner
 def add_rows(wanted: range, totals: Array, tiles: Array, chosen: Array, on: Array) -> None:
     """In the `wanted` tiles, add each chosen row that is `on` and subtract the others."""
     height, words = tiles.shape[1], chosen.shape[1]
-    # With many sums nearly every row is wanted, so each sum fetches its share of the next band.
-    lines = -(-_BAND * WIDTH * 4 // len(chosen)) if len(chosen) >= 16 else 0
+    span, lines = _plan(tiles, chosen)
     for tile in wanted:
-        for band in range(0, words, _BAND):
-            following = (tile * height + min((band + _BAND) * WIDTH, height)) * WIDTH
+        for band in range(0, words, span):
+            following = (tile * height + min((band + span) * WIDTH, height)) * WIDTH
             for n in range(len(chosen)):
                 for line in range(n * lines, (n + 1) * lines):
                     prefetch(tiles, following + 16 * line)
                 place = n * totals.shape[1] + tile * WIDTH
                 total = load(totals, place)
-                for word in range(band, min(band + _BAND, words)):
+                for word in range(band, min(band + span, words)):
                     left, signs = chosen[n, word], on[n, word]
                     while left:
                         bit = lowest_bit(left)

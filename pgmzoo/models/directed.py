@@ -145,9 +145,12 @@ class DirectedModel(DirectedPrograms):
             return directed_exact.Enumeration(net.double()).fill(rows, draws, generator)
         with seeded(generator):
             begin = partial(self._chains, generator)
-            # A directed sweep works through every weight, so fewer chains are affordable.
-            cost = sum(self.sizes) + net.connections // 25
-            return completion.fill(begin, cost, rows, draws, generator)
+            return completion.fill(begin, self._sweep_cost, rows, draws, generator)
+
+    @property
+    def _sweep_cost(self) -> int:
+        """In units. A directed sweep works through every weight, so fewer chains are affordable."""
+        return sum(self.sizes) + self.net().connections // 25
 
     def _gibbs(self, state: State, steps: int, clamped: bool, generator: Generator) -> State:
         net, x = self.net(), state["x"]
