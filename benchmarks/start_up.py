@@ -9,7 +9,10 @@ from benchmarks.common import header, row, timed
 
 _TIMED = "import time; {}; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
 _READY = "import torch, pgmzoo as pz; rows = torch.rand(300, 30).round()"
-_FIT = "pz.RBM(30, 40).fit(rows, epochs=20)"
+_FITS = [
+    f"pz.{model}.fit(rows, epochs=20)"
+    for model in ["RBM(30, 40)", 'RBM(30, 40, "gaussian")', "SBN([30, 40])"]
+]
 
 
 def _seconds(before: str, work: str, **variables: str) -> float:
@@ -25,6 +28,9 @@ def main() -> None:
         )
     command = [sys.executable, "-m", "pgmzoo", "--help"]
     row("`pgmzoo --help`", f"{timed(lambda: subprocess.check_output(command))[1]:.2f}")
-    with tempfile.TemporaryDirectory() as cache:
-        for state in ["cold", "warm"]:
-            row(f"`{_FIT}`, {state} cache", f"{_seconds(_READY, _FIT, NUMBA_CACHE_DIR=cache):.2f}")
+    print()
+    header("First fit", "Cold cache", "Warm cache")
+    for fit in _FITS:
+        with tempfile.TemporaryDirectory() as cache:
+            cold, *warm = (_seconds(_READY, fit, NUMBA_CACHE_DIR=cache) for _ in range(3))
+        row(f"`{fit}`", f"{cold:.1f}", f"{min(warm):.2f}")

@@ -8,12 +8,12 @@ from scipy import stats
 
 from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import Energy
-from pgmzoo.core.fused import affine, normal_log_prob, tilted_softplus
-from pgmzoo.core.layouts import Mixed
+from pgmzoo.core.fused import affine, layer_log_prob, tilted_softplus
+from pgmzoo.core.layouts import Mixed, real_span
 from pgmzoo.core.products import product, sparse_form
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.table_columns import TableColumns
-from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin
+from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin, log_prob
 from pgmzoo.inference import exact
 from pgmzoo.inference.gibbs import TorchChains
 from pgmzoo.inference.kernel_chains import CompiledChains
@@ -157,7 +157,10 @@ def test_the_compiled_reading_of_a_table_is_the_plain_one(kinds, gaps):
     table = np.column_stack([rng.integers(spans[kind], size=30) for kind in kinds]).astype(float)
     table[1:][gaps & (rng.random(table[1:].shape) < 0.2)] = np.nan
     columns = TableColumns(len(kinds), kinds=kinds).settled_by(table, True)
-    plain = columns.encode(columns.numbers(table, "data", True)).float()
+    numbers = columns.numbers(table.astype(object), "data", True)
+    plain = columns.encode(numbers).float()
+    torch.testing.assert_close(columns.numbers(table, "data", True), numbers, equal_nan=True)
+    torch.testing.assert_close(columns.units_of(numbers, plain), plain, equal_nan=True)
     torch.testing.assert_close(columns._read_numbers(table, True), plain, equal_nan=True)
     assert (columns._read_numbers(table, False) is None) == np.isnan(table).any()
 
@@ -205,20 +208,27 @@ def test_compiled_draws_of_shared_logits_are_right_and_independent(shape):
     assert abs(scores.sum(1).var() / logits.size - 1) < 4.5 * (2 / count) ** 0.5
 
 
-def test_a_compiled_gaussian_layer_has_the_plain_gradients():
-    generator = make_generator(0)
-    bits = (torch.rand(5, 80, 100, generator=generator) < 0.3).float()
-    weight, bias, values, shares = (
-        torch.randn(*shape, generator=generator) for shape in [(100, 90), (90,), (80, 90), (5, 80)]
+@pytest.mark.parametrize("scale", [0.1, 10.0])
+@pytest.mark.parametrize("name", [*WIDE, "bits"])
+def test_a_compiled_layer_has_the_plain_log_probability_and_gradients(name, scale):
+    generator, (units, _, size) = make_generator(0), WIDE.get(name, (Bernoulli(), None, 100))
+    bits = (torch.rand(5, 80, 150, generator=generator) < 0.3).float()
+    weight, bias, shares = (
+        torch.randn(*shape, generator=generator) for shape in [(150, size), (size,), (5, 80)]
     )
-    free = [tensor.requires_grad_() for tensor in (weight, bias, values)]
+    values, reals = units.sample(torch.zeros(80, size), generator), real_span(units, size)
+    free = [weight.mul_(scale).requires_grad_(), bias.requires_grad_()]
+    if reals:
+        free.append(values[:, reals].clone().requires_grad_())
+        values[:, reals] = free[-1]
     field, origin = affine(bits, weight, bias)
     assert origin is not None
-    ours = normal_log_prob(field, values, origin)
-    plain = torch.distributions.Normal(bits @ weight + bias, 1).log_prob(values).sum(-1)
-    torch.testing.assert_close(ours, plain)
-    both = (torch.autograd.grad((shares * found).sum(), free) for found in (ours, plain))
-    torch.testing.assert_close(*both, atol=1e-3, rtol=1e-4)
+    plain = log_prob(units, bits.double() @ weight.double() + bias, values.double())
+    expected = torch.autograd.grad((shares * plain).sum(), free, retain_graph=True)
+    for ours in (layer_log_prob(units, field, values, way) for way in (origin, None)):
+        torch.testing.assert_close(ours.double(), plain, atol=2e-3, rtol=1e-5)
+        found = torch.autograd.grad((shares * ours).sum(), free, retain_graph=True)
+        torch.testing.assert_close(found, expected, atol=3e-3 * (1 + scale), rtol=1e-4)
 
 
 @pytest.mark.parametrize("length", [3.0, 4000.0])

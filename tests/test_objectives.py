@@ -11,6 +11,7 @@ from pyro.infer import SVI
 from pyro.optim import Adam
 from sbn_oracle import assert_mean_is, flat_gradient, random_sbn
 
+from pgmzoo import SBN
 from pgmzoo.inference import NVIL, RWS, VIMCO, WakeSleep
 
 LOSSES = [WakeSleep, NVIL, RWS, VIMCO]
@@ -186,3 +187,13 @@ def test_impossible_particles_count_for_nothing_or_are_named(kind):
     else:
         assert kind(50).loss_and_grads(*programs) / 20 == pytest.approx(0, abs=0.1)
         assert logits.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("kind", LOSSES)
+def test_programs_run_directly_give_what_they_give_under_pyro(kind):
+    sbn, rows, results = SBN([6, 4, 3]), torch.eye(5, 6), []
+    for programs in sbn._programs, (sbn.layers_down, sbn.layers_up):
+        pyro.set_rng_seed(0)
+        losses = kind(3).per_row(*programs, rows, data_size=50)
+        results.append([losses, *torch.autograd.grad(losses.sum(), list(sbn.parameters()))])
+    torch.testing.assert_close(*results)

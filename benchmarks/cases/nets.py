@@ -69,7 +69,7 @@ def _sbn(kind: str, size: Size, stock: StockNet, units: Tensor) -> Iterator[Case
     yield Case("fit", per(size.updates, lambda: new("SBN", kind, size).fit(rows, **size.fit)), rws)
     sample = partial(model.sample, len(rows), lengths=60 if kind == "multinomial" else None)
     yield Case("sample", sample, {"stock Pyro": partial(stock.sample, units)})
-    some, net = slice(size.rows // 1000 + 2), model.net()
+    some, net = slice(size.rows // 100), model.net()
     ours = per(directed_mean_field.STEPS, model.posterior, rows[some], "mean-field")
     theirs = per(5, plain.ascend_bound, net.weights, net.biases, units[some], 5, kind)
     yield Case("mean field", ours, {"torch": theirs})

@@ -1,18 +1,22 @@
 """The steps of a sigmoid layer, with gradients: compiled where that pays, and otherwise torch's."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
+from pgmzoo.core.layouts import one_hot_groups, real_span, sized_like, spans
 from pgmzoo.core.products import kernels_take, product, sparse_form
-from pgmzoo.core.units import HALF_LOG_TWO_PI, toss
+from pgmzoo.core.units import LOW_VALUES, Bernoulli, Gaussian, Multinomial, Units, toss
 
 _WORTH_COMPILING = 10_000  # Units in all rows.
+_WORDS = Multinomial()  # One that stands for all, whatever their totals.
 _ROUNDED_AWAY = 2.0**-30  # A row with this share of the largest weight cannot change a float32.
 
 
@@ -25,7 +29,7 @@ class Origin(NamedTuple):
 
 
 def _compiled(units: int, *tensors: Tensor) -> bool:
-    # Pyro follows dependencies with a tensor subclass, which a kernel would lose.
+    # A tensor subclass would be lost in a kernel.
     plain = (t.is_cpu and t.dtype == torch.float32 for t in tensors)
     return units >= _WORTH_COMPILING and all(plain) and not has_torch_function(tensors)
 
@@ -61,39 +65,59 @@ def draw_bits(logits: Tensor) -> Tensor:
     return torch.from_numpy(draw_rows(logits.numpy(), int(torch.randint(2**63 - 1, ()))))
 
 
-def bits_log_prob(logits: Tensor, bits: Tensor, origin: Origin | None = None) -> Tensor:
-    """Σ log p(bit | logit) over the last dimension; the others broadcast."""
-    short, long = logits.shape, bits.shape
+def layer_log_prob(
+    units: Units, field: Tensor, values: Tensor, origin: Origin | None = None
+) -> Tensor:
+    """log p(values | field), with no entry missing; all but the last dimension broadcast."""
+    short, long, bits = field.shape, values.shape, units == Bernoulli()
     if (math.prod(short), len(short)) > (math.prod(long), len(long)):
         short, long = long, short
     repeats = long[-len(short) :] == short  # The kernel broadcasts over leading dimensions only.
-    if not repeats or bits.requires_grad or not _compiled(math.prod(long), logits, bits):
-        return (bits * logits - softplus(logits, threshold=40)).sum(-1)
-    from pgmzoo.kernels.bernoulli import score_rows
+    reals = real_span(units, long[-1]) if values.requires_grad else None
+    if (
+        not repeats
+        or (values.requires_grad and not reals)
+        or not _compiled(math.prod(long), field, values)
+    ):
+        return _plain_log_prob(units, field, values)
+    from pgmzoo.kernels.scores import score_rows
 
-    training = torch.is_grad_enabled() and logits.requires_grad
-    totals, errors = score_rows(_rows(logits).numpy(), _rows(bits).numpy(), training)
+    training = torch.is_grad_enabled() and (field.requires_grad or values.requires_grad)
+    kind: Any = _WORDS if _counts(units) else units
+    columns = None if bits else _columns(kind, long[-1])
+    totals, errors = score_rows(_rows(field).numpy(), _rows(values).numpy(), training, columns)
     result = torch.from_numpy(totals).view(long[:-1])
+    result = result + units.log_base(values) if _counts(units) else result
+    if training and reals:
+        result = _ThroughErrors.apply(result, errors[:, reals], values[..., reals], -1)
     if not training:
         return result
-    if origin is not None and logits.shape == long:
-        return _ThroughLayer.apply(result, errors, *origin, None)
-    return _ThroughLogits.apply(result, errors, logits)
+    if origin is not None and field.shape == long:
+        return _ThroughLayer.apply(result, errors, *origin)
+    return _ThroughErrors.apply(result, errors, field, 1)
 
 
-def normal_log_prob(field: Tensor, values: Tensor, origin: Origin | None = None) -> Tensor:
-    """Σ log N(value | field, 1) over the last dimension; the others broadcast."""
-    constant = field.shape[-1] * HALF_LOG_TWO_PI
-    if (
-        origin is None
-        or field.shape[-values.ndim :] != values.shape
-        or has_torch_function([values])
-    ):
-        errors = values - field
-        return -0.5 * torch.linalg.vecdot(errors, errors) - constant
-    errors = values.detach() - field.detach()
-    result = -0.5 * torch.linalg.vector_norm(errors, dim=-1).square() - constant
-    return _ThroughLayer.apply(result, _rows(errors).numpy(), *origin, values)
+def _plain_log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
+    if units == Bernoulli():
+        return (values * field - softplus(field, threshold=40)).sum(-1)
+    if units == Gaussian():  # From the differences, as large values would cancel.
+        return units.log_base(values - field) - field.shape[-1] * math.log(2 * math.pi) / 2
+    units = sized_like(units, values)
+    return (values * field).sum(-1) + units.log_base(values) - units.log_normalizer(field)
+
+
+def _counts(units: Units) -> bool:
+    return isinstance(units, Multinomial)
+
+
+@lru_cache(maxsize=32)
+def _columns(units: Any, size: int) -> Any:
+    from pgmzoo.kernels.scores import Columns
+
+    widths = {kind: at.stop - at.start for kind, at in spans(units, size)}
+    groups = np.array([(0, size)] if _counts(units) else one_hot_groups(units, size), np.int64)
+    two_valued, low = sum(widths.get(kind, 0) for kind in LOW_VALUES), LOW_VALUES.get(units, 0)
+    return Columns(two_valued, float(low), widths.get(Gaussian(), 0), groups.reshape(-1, 2))
 
 
 def tilted_softplus(logits: Tensor, scales: Tensor, weight: Tensor) -> Tensor:
@@ -136,45 +160,35 @@ class _Affine(torch.autograd.Function):
 
 
 class _ThroughLayer(torch.autograd.Function):
-    """Gives log-probabilities their gradient for the parameters, from that for the logits.
-
-    Gaussian `values` get theirs too, which is the opposite.
-    """
+    """Gives log-probabilities their gradient for the parameters, from that for the field."""
 
     @staticmethod
     def forward(
-        context: Any,
-        result: Tensor,
-        errors: Any,
-        bits: Any,
-        weight: Tensor,
-        bias: Tensor,
-        values: Any,
+        context: Any, result: Tensor, errors: Any, bits: Any, weight: Tensor, bias: Tensor
     ) -> Tensor:
-        context.inputs = bits, len(weight), errors, getattr(values, "shape", None)
+        context.inputs = bits, len(weight), errors
         return result.clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (bits, units, errors, shape), for_values = context.inputs, None
-        if context.needs_input_grad[-1]:
-            scaled = torch.from_numpy(errors) * -gradient.reshape(-1, 1)
-            for_values = scaled.view(-1, *shape).sum(0)
-        return None, None, None, *_delta_rule(bits, units, errors, gradient), for_values
+        bits, units, errors = context.inputs
+        return gradient, None, None, *_delta_rule(bits, units, errors, gradient)
 
 
-class _ThroughLogits(torch.autograd.Function):
+class _ThroughErrors(torch.autograd.Function):
+    """Gives them `sign × errors` as their gradient for `source`: a field, or Gaussian values."""
+
     @staticmethod
-    def forward(context: Any, result: Tensor, errors: Any, logits: Tensor) -> Tensor:
-        context.errors, context.shape = torch.from_numpy(errors), logits.shape
+    def forward(context: Any, result: Tensor, errors: Any, source: Tensor, sign: int) -> Tensor:
+        context.errors, context.shape, context.sign = torch.from_numpy(errors), source.shape, sign
         return result.clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        scaled = context.errors * gradient.reshape(-1, 1)
-        return None, None, scaled.view(-1, *context.shape).sum(0)
+        scaled = context.errors * (context.sign * gradient.reshape(-1, 1))
+        return gradient, None, scaled.view(-1, *context.shape).sum(0), None
 
 
 class _Tilted(torch.autograd.Function):

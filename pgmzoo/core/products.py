@@ -27,7 +27,8 @@ def sparse_form(left: Tensor, right: Tensor) -> tuple[Any, Any] | None:
     from pgmzoo.kernels.inspection import inspect
 
     values = left.numpy()
-    if not inspect(values[0]).whole:  # Means and reals are nearly always told by one row.
+    first = inspect(values[0])  # Means and reals are nearly always told by one row.
+    if not (first.whole or (first.unsigned and first.positives <= _DENSEST * values.shape[1])):
         return None
     kinds = inspect(values)
     fits = kinds.bits or kinds.spins or (kinds.unsigned and values.flags.c_contiguous)

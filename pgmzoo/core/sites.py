@@ -1,7 +1,7 @@
 """What our models put into Pyro programs: parameters, and layers of units."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar
@@ -9,14 +9,20 @@ from typing import Any, ClassVar
 import pyro
 import torch
 from pyro.distributions import TorchDistribution, constraints
+from pyro.ops.provenance import (
+    ProvenanceTensor,
+    detach_provenance,
+    get_provenance,
+    track_provenance,
+)
 from pyro.poutine.runtime import _PYRO_STACK, effectful
 from torch import Size, Tensor
 
-from pgmzoo.core.fused import Origin, bits_log_prob, draw_bits, normal_log_prob
+from pgmzoo.core.fused import Origin, affine, draw_bits, layer_log_prob
 from pgmzoo.core.pinned import may_have_gaps
 from pgmzoo.core.randomness import global_seed, make_generator
 from pgmzoo.core.scales import Scales
-from pgmzoo.core.units import Bernoulli, Gaussian, Units, log_prob
+from pgmzoo.core.units import Bernoulli, Units, log_prob
 
 MOST_ENUMERATED = 20  # Units of one site.
 
@@ -65,6 +71,26 @@ def supplied_rows(sites: list[str]) -> int | None:
     return max((value.shape[-2] for value in values if value.ndim >= 2), default=None)
 
 
+def _on_plain(work: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    """`TraceGraph_ELBO` follows dependencies with a tensor subclass, which no kernel can take."""
+    if not any(type(tensor) is ProvenanceTensor for tensor in tensors):
+        return work(*tensors)
+    causes = frozenset().union(*map(get_provenance, tensors))
+    return track_provenance(work(*map(detach_provenance, tensors)), causes)
+
+
+def bits_below(above: Tensor, weight: Tensor, bias: Tensor) -> "Bits":
+    """A sigmoid layer."""
+    origins = []
+
+    def logits(*given: Tensor) -> Tensor:
+        found, origin = affine(*given)
+        origins.append(origin)
+        return found
+
+    return Bits(_on_plain(logits, above, weight, bias), *origins)
+
+
 def bit_vectors(units: int, like: Tensor) -> Tensor:
     """All 2^units rows of bits, the first unit counting fastest."""
     return Bernoulli().decode(torch.arange(2**units, device=like.device), units).to(like)
@@ -101,7 +127,7 @@ class BitVectors(TorchDistribution):
     def _checked(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return value.to(self.like.dtype)
+        return value if value.dtype == self.like.dtype else value.to(self.like.dtype)
 
 
 class Bits(BitVectors):
@@ -122,11 +148,14 @@ class Bits(BitVectors):
     probs = mean
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
-        return draw_bits(self.like.expand(self.shape(Size(sample_shape))))
+        shape = self.shape(Size(sample_shape))
+        return _on_plain(lambda logits: draw_bits(logits.expand(shape)), self.like)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        result = bits_log_prob(self.like, self._checked(value), self.origin)
-        return self._spread(result)
+        return _on_plain(self._log_prob, self.like, self._checked(value))
+
+    def _log_prob(self, logits: Tensor, bits: Tensor) -> Tensor:
+        return self._spread(layer_log_prob(Bernoulli(), logits, bits, self.origin))
 
 
 class Layer(BitVectors):
@@ -147,10 +176,13 @@ class Layer(BitVectors):
         return self._units.sample(field, make_generator(global_seed(), field.device))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        value = value.to(self.like.dtype)
-        if self._units == Gaussian() and not may_have_gaps(value):
-            return self._spread(normal_log_prob(self.like, value, self.origin))
-        return self._spread(log_prob(self._units, self.like, value))
+        return _on_plain(self._log_prob, self.like, value)
+
+    def _log_prob(self, field: Tensor, value: Tensor) -> Tensor:
+        value = value.to(field.dtype)
+        if may_have_gaps(value):
+            return self._spread(log_prob(self._units, field, value))
+        return self._spread(layer_log_prob(self._units, field, value, self.origin))
 
 
 class Transcribed(TorchDistribution):
@@ -171,6 +203,6 @@ class Transcribed(TorchDistribution):
         return self._columns.decode(self._scales.stretch(rows, -1).detach()).to(rows)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        rows = self._scales.stretch(self._columns.encode(value).to(self._inner.like))
+        rows = self._scales.stretch(self._columns.units_of(value, self._inner.like))
         gain = self._scales.log_jacobian(rows, self._columns.spreads)
         return (self._inner.log_prob(rows) + gain).to(rows.dtype)

@@ -129,6 +129,12 @@ class TableColumns(Columns):
         if not self._categories:
             values = as_tensor(self.in_order(data, name), name, precise=True)
             self.check_shape(values.shape, name)
+        elif (units := self._read_numbers(data, missing)) is not None:
+            values = as_tensor(data, name, precise=True).clone()
+            one_hot = units.numpy()[:, -len(self._groups.groups) :] * self._own_places
+            places = np.add.reduceat(one_hot, self._groups.firsts.numpy(), axis=1)
+            values.numpy()[:, self._places("categorical")] = places
+            return values
         else:
             table = self._table(data, name).copy(deep=False)
             for place, levels in self._categories:
@@ -162,6 +168,17 @@ class TableColumns(Columns):
                 .masked_fill(gaps, math.nan)
             )
         return _joined(parts)
+
+    def units_of(self, numbers: Tensor, like: Tensor) -> Tensor:
+        """`encode`, into the type of `like`, and by a kernel where one fits."""
+        plain = type(numbers) is Tensor and numbers.ndim == 2 and not numbers.requires_grad
+        if plain and self._categories and _holds_floats(numbers) and like.dtype == torch.float32:
+            from pgmzoo.kernels.encoding import encode_rows
+
+            table = numbers.contiguous().numpy()
+            if (units := encode_rows(table, *self._plan_for_places, True)) is not None:
+                return torch.from_numpy(units).to(like)
+        return self.encode(numbers).to(like)
 
     def decode(self, rows: Tensor) -> Tensor:
         """The way back, in float64. Of a group's means it takes the likeliest level."""
@@ -248,6 +265,18 @@ class TableColumns(Columns):
         levels = [level for own in self.levels or () for level in own]
         if not self._known or any(isinstance(v, str) or abs(v) > 2**53 for v in levels):
             return None
+        return self._plan_for(levels)
+
+    @cached_property
+    def _plan_for_places(self) -> tuple[Any, Any]:
+        return self._plan_for(self._own_places)
+
+    @cached_property
+    def _own_places(self) -> Any:
+        """Each categorical unit's place among its column's levels."""
+        return np.concatenate([np.arange(size, dtype=np.float32) for size in self._groups.levels])
+
+    def _plan_for(self, levels: Any) -> tuple[Any, Any]:
         runs: list[list[int]] = []
         sizes, first = iter(self._groups.levels), 0
         for kind, name in enumerate(KINDS[:3]):

@@ -17,7 +17,7 @@ from pgmzoo.core.products import kernels_take
 
 _WORTH_COMPILING = 100_000  # Units in all rows.
 MOST_WORDS = 10**6  # In one row of counts.
-HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
+_HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Units(Protocol):
@@ -59,7 +59,7 @@ class Bernoulli:
 
     def log_normalizer(self, field: Tensor) -> Tensor:
         if field.numel() >= _WORTH_COMPILING and field.ndim == 2 and kernels_take(field):
-            from pgmzoo.kernels.bernoulli import score_rows
+            from pgmzoo.kernels.scores import score_rows
 
             off = np.zeros((1, field.shape[1]), np.float32)  # It is −log p(all units off).
             return torch.from_numpy(-score_rows(field.contiguous().numpy(), off, False)[0])
@@ -129,7 +129,7 @@ class Gaussian:
         return torch.linalg.vecdot(state, state) / -2
 
     def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
-        return field, field.square() / 2 + HALF_LOG_TWO_PI
+        return field, field.square() / 2 + _HALF_LOG_TWO_PI
 
     def mean(self, field: Tensor) -> Tensor:
         return field
@@ -205,6 +205,8 @@ class Categorical:
         return self._copies[device]
 
     def _log_sums(self, field: Tensor) -> Tensor:
+        if len(set(self.levels)) == 1:
+            return field.unflatten(-1, (-1, self.levels[0])).logsumexp(-1)
         peaks = self._reduce(field.detach(), "amax")
         return peaks + self._reduce((field - self._spread(peaks)).exp(), "sum").log()
 

@@ -60,12 +60,15 @@ def exact(energy: Energy, rows: Tensor) -> Estimate:
     return Estimate.exact_mean(clamped.log_partitions(energy, rows))
 
 
-def lower_bound(energy: Energy, rows: Tensor, resting: State) -> Estimate:
-    """The mean-field bound. It has no sampling error."""
-    parts, precise = [], energy.double()
+def lower_bound(energy: Energy, rows: Tensor, resting: State, precise: bool = True) -> Estimate:
+    """The mean-field bound, which has no sampling error; in float64 if it is `precise`."""
+    parts = []
     for part in _parts(energy, rows):
-        fields = mean_field(energy.given(part, scored=False), resting).fields
-        parts.append(bound(precise.given(part.double()), fields))
+        posterior = energy.given(part, scored=not precise)
+        fields = mean_field(posterior, resting).fields
+        parts.append(
+            bound(energy.double().given(part.double()) if precise else posterior, fields).double()
+        )
     return replace(Estimate.exact_mean(torch.cat(parts)), kind="lower bound", method="elbo")
 
 
@@ -91,7 +94,7 @@ def quick(energy: Energy, rows: Tensor, resting: State) -> Estimate:
         return row_scores(energy, rows)
     if clamped.work(energy, rows) <= clamped.CHEAP // 16:
         return exact(energy, rows)
-    return lower_bound(energy, rows, resting)
+    return lower_bound(energy, rows, resting, precise=False)
 
 
 def with_gradient(

@@ -20,12 +20,13 @@ def adam_step(
     gradients: Sequence[Tensor | None],
     states: Sequence[State],
     rate: float,
-    decay: float = 0.0,
     maximize: bool = False,
     betas: tuple[float, float] = BETAS,
 ) -> None:
     """Each parameter's state begins empty. `torch.optim.Adam` takes a second to import."""
-    given = [own for own in zip(parameters, gradients, states, strict=True) if own[1] is not None]
+    given = [
+        (p, g, s) for p, g, s in zip(parameters, gradients, states, strict=True) if g is not None
+    ]
     for parameter, _, state in given:
         if not state:
             state["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
@@ -37,7 +38,7 @@ def adam_step(
     steps, means, squares = ([own[2][name] for own in given] for name in given[0][2])
     adam(
         [own[0] for own in given], slopes, means, squares, [], steps, fused=True, amsgrad=False,
-        beta1=betas[0], beta2=betas[1], lr=rate, weight_decay=decay, eps=1e-8, maximize=maximize,
+        beta1=betas[0], beta2=betas[1], lr=rate, weight_decay=0, eps=1e-8, maximize=maximize,
     )  # fmt: skip
 
 
@@ -70,24 +71,22 @@ class AdamLearner:
         self.parameters = [parameter.detach() for parameter in parameters]
 
     def learn(self, batches: Tensor, weights: Tensor, rate: float, decay: float) -> None:
-        live = [
-            (p, state)
-            for p, state in zip(self._trained, self._optimiser, strict=True)
-            if p.requires_grad
-        ]
-        trained, states = zip(*live, strict=True)
-        decayed = sum(p.requires_grad for p in self._trained[: self._decayed])
-        parts = (
-            [(slice(decayed), decay), (slice(decayed, None), 0.0)]
-            if decay
-            else [(slice(None), 0.0)]
-        )
-        plain = [parameter.detach() for parameter in trained]
+        live = [n for n, parameter in enumerate(self._trained) if parameter.requires_grad]
+        trained, states = [self._trained[n] for n in live], [self._optimiser[n] for n in live]
+        plain, decayed = [p.detach() for p in trained], sum(n < self._decayed for n in live)
+        for parameter in trained:
+            parameter.grad = None
         for rows, places in zip(batches, self._batches.places, strict=True):
             with torch.enable_grad():
                 loss, penalty = self._loss(rows, places) @ weights, self._penalty()
                 total = loss + penalty if isinstance(penalty, Tensor) else loss
-            gradients = torch.autograd.grad(total, trained, allow_unused=True)
+            # Unlike `autograd.grad`, this gives each parameter a gradient that no other shares.
+            torch.autograd.backward(total, inputs=trained)
+            gradients = [parameter.grad for parameter in trained]
+            for parameter in trained:
+                parameter.grad = None
             team.average([gradient for gradient in gradients if gradient is not None])
-            for at, own in parts:
-                adam_step(plain[at], gradients[at], states[at], rate, own)
+            for gradient, parameter in zip(gradients, plain[:decayed], strict=False):
+                if decay and gradient is not None:
+                    gradient.add_(parameter, alpha=decay)
+            adam_step(plain, gradients, states, rate)

@@ -79,9 +79,9 @@ class CompiledLearner:
             return
         biases = [bias[lower] / gap, hidden_bias, bias[self._columns :]]
         weights = [weight[lower] / gap, weight[self._columns :].T]
-        for own, new in [(self._energy.biases, biases), (self._energy.weights, weights)]:
-            for parameter, values in zip(own.values(), new, strict=False):
-                parameter.numpy()[:] = values
+        own, layers = self._energy.parameters, len(self._energy.biases)
+        for parameter, values in zip(own, biases[:layers] + weights[: layers - 1], strict=True):
+            parameter.numpy()[:] = values
 
     def _build(self, weights: Tensor) -> Any:
         from pgmzoo.kernels.bits import pack_bits

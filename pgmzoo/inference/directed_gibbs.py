@@ -83,6 +83,9 @@ class PosteriorChains:
         self.anneal(torch.ones(1).expand(steps + 1))
         return self
 
+    def visit(self, steps: int) -> Tensor:
+        return torch.stack([self.sweep(1).hidden.clone() for _ in range(steps)])
+
     def anneal(self, betas: Tensor) -> Tensor:
         """Move through `betas` and return the log-weights, shape (chains × rows,)."""
         from pgmzoo.kernels.sigmoid_sweeps import run_posterior_sweeps

@@ -33,8 +33,9 @@ class Children(NamedTuple):
     bias: Tensor
 
     def log_mean_exp(self, scale: Tensor) -> Tensor:
-        """log E exp(scale × z)."""
-        tilted = tilted_softplus(self.parents, scale, self.weight)
+        """log E exp(scale × z), for scales of shape (any, rows, children)."""
+        parents = self.parents.repeat(len(scale), 1)
+        tilted = tilted_softplus(parents, scale.flatten(0, 1), self.weight).view_as(scale)
         return scale * self.bias + tilted - softplus(self.parents).sum(1, True)
 
 
@@ -62,9 +63,10 @@ def _terms(units: Units, x: Tensor, children: Children, field: Tensor, slope: Te
         return x * field - units.terms(field)[1] - variance / 2
     if units in LOW_VALUES:  # For a spin, 2 cosh z = exp(−z) (1 + exp(2 z)).
         low = LOW_VALUES[units]
-        tilts = (children.log_mean_exp((1 - low) * t) for t in (-slope, 1 - slope))
-        return (x - low - (1 - low) * slope) * field - torch.logaddexp(*tilts)
-    softened = children.log_mean_exp(torch.ones_like(slope))
+        slope = 2 * slope if low else slope
+        tilts = children.log_mean_exp(torch.stack([-slope, 1 - low - slope]))
+        return (x - low - slope) * field - torch.logaddexp(*tilts)
+    softened = children.log_mean_exp(torch.ones_like(slope)[None])[0]
     return x * (field - softened + units.terms(softened)[0])
 
 

@@ -13,7 +13,7 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.draws import draw
-from pgmzoo.core.energy import Energy, State, count_rows, only
+from pgmzoo.core.energy import Energy, State, count_rows, join, only
 from pgmzoo.core.pairwise import is_pairwise
 from pgmzoo.core.products import kernels_take
 
@@ -65,6 +65,10 @@ class Chains(ABC):
         betas = self.energy.parameters[0].new_ones(1) if beta is None else beta
         self._run(betas.expand(steps + 1, -1), weigh=False, move=True)
         return self
+
+    def visit(self, steps: int, layers: list[str]) -> Tensor:
+        """These layers side by side after each of `steps` sweeps: (steps, chains, units)."""
+        return torch.stack([join(self.sweep().state, layers) for _ in range(steps)])
 
     def follow(self, betas: Tensor) -> None:
         """Sweep under each β after the first."""

@@ -9,7 +9,7 @@ import torch
 from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy, State, join
-from pgmzoo.core.layouts import is_discrete, one_hot_groups, spans
+from pgmzoo.core.layouts import beside, is_discrete, one_hot_groups, spans
 from pgmzoo.core.pairwise import as_bits, low_value, without_spins
 from pgmzoo.core.pinned import unpinned
 from pgmzoo.core.products import kernels_take
@@ -77,6 +77,7 @@ class CompiledChains(_KernelChains):
                 extra.append(span)
             made = make_side(weight.to_dense().numpy(), bias, base, bits, extra)
             self._sides.append(_pinned(made, known))
+        self._both: Any = tuple(self._extras) or None
 
     @staticmethod
     def handles(energy: Energy, kept: Collection[str]) -> bool:
@@ -91,21 +92,38 @@ class CompiledChains(_KernelChains):
         )
 
     def layer(self, name: str) -> Tensor:
+        return self._unpacked(name, self._sides[name in self.kept].bits)
+
+    def visit(self, steps: int, layers: list[str]) -> Tensor:
+        from pgmzoo.kernels.sweeps import Run, run_sweeps
+
+        if not all(is_discrete(unpinned(self.energy.units[layer])) for layer in layers):
+            return super().visit(steps, layers)
+        (summed, kept), ones, none = self._sides, np.ones((2, 1), np.float32), np.zeros(0)
+        trails = [np.empty((steps, *side.bits.shape), np.int64) for side in self._sides]
+        for step in range(steps):
+            run_sweeps(summed, kept, self._both, Run(ones, none, True, self._key, self._clock))
+            trails[0][step], trails[1][step], self._clock = summed.bits, kept.bits, self._clock + 1
+        flat = [trail.reshape(-1, trail.shape[2]) for trail in trails]
+        visited = beside([self._unpacked(layer, flat[layer in self.kept]) for layer in layers])
+        return visited.unflatten(0, (steps, -1))
+
+    def _unpacked(self, name: str, bits: Any) -> Tensor:
         from pgmzoo.kernels.bits import unpack_bits
 
         layers = self.kept if name in self.kept else self.summed
         first = self.energy.size(layers[: layers.index(name)])
-        bits, end = self._sides[name in self.kept].bits, first + self.energy.size([name])
+        end = first + self.energy.size([name])
         values = torch.from_numpy(unpack_bits(bits, end, first))
-        if not self.energy.discrete:
+        if self._extras and not is_discrete(unpinned(self.energy.units[name])):
             values += torch.from_numpy(self._extras[name in self.kept].values[:, first:end])
         return 2 * values - 1 if self._lows[name] else values
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:
         from pgmzoo.kernels.sweeps import run_sweeps
 
-        extras: Any = tuple(self._extras) or None
-        return self._call(partial(run_sweeps, *self._sides, extras), betas, weigh, move)
+        summed, kept = self._sides
+        return self._call(partial(run_sweeps, summed, kept, self._both), betas, weigh, move)
 
 
 class SiteChains(_KernelChains):

@@ -13,6 +13,8 @@ from pgmzoo.inference.gibbs import draw_independent, make_chains
 # A start counts its means as this many observations, to reach states that they overlook.
 SOFTENING = 25
 
+_AT_A_TIME = 2**18  # Units.
+
 
 class RowChains(Protocol):
     """Chains on a path from independent units (β = 0) to each row's posterior (β = 1)."""
@@ -25,6 +27,9 @@ class RowChains(Protocol):
         """The rows, with draws or else means given each chain for the missing entries."""
 
     def sweep(self, steps: int) -> Self: ...
+
+    def visit(self, steps: int) -> Tensor:
+        """`hidden` after each of so many sweeps."""
 
     def anneal(self, betas: Tensor) -> Tensor:
         """Move through `betas` and return the log-weights, shape (chains × rows,)."""
@@ -65,6 +70,9 @@ class ClampedChains:
         self._chains.sweep(steps)
         return self
 
+    def visit(self, steps: int) -> Tensor:
+        return self._chains.visit(steps, self._posterior.without(["x"])).unflatten(1, self._shape)
+
     def anneal(self, betas: Tensor) -> Tensor:
         return self._chains.anneal(betas) + (betas[-1].item() - betas[0].item()) * self._log_start
 
@@ -92,8 +100,9 @@ def posterior_draws(chains: RowChains, count: int, kind: torch.dtype = torch.int
     """Shape (chains, count, rows, hidden units), from chains that stand at their start."""
     width, *shape = warmed_up(chains, max(count // 2, 20)).hidden.shape
     draws = torch.empty(width, count, *shape, dtype=kind)
-    for draw in range(count):
-        draws[:, draw] = chains.sweep(1).hidden
+    step = max(1, _AT_A_TIME // draws[:, 0].numel())
+    for first in range(0, count, step):
+        draws[:, first : first + step] = chains.visit(min(step, count - first)).transpose(0, 1)
     return draws
 
 

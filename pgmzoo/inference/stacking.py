@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
+from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import Energy
 from pgmzoo.inference.completion import complete
-from pgmzoo.inference.gibbs import draw_rest
 
 
 def lift(stack: list[Energy], rows: Tensor, generator: Generator, downward: float = 1.0) -> Tensor:
@@ -17,7 +17,7 @@ def lift(stack: list[Energy], rows: Tensor, generator: Generator, downward: floa
     """
     for rbm in stack:
         rows = complete(rbm, rows.to(rbm.biases["x"]), generator, downward)
-        rows = draw_rest(rbm, {"x": rows}, generator)["h1"]
+        rows = draw(rbm.units["h1"], rbm.field("h1", {"x": rows}), generator)
     return rows
 
 

@@ -17,11 +17,23 @@ def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
 
     With `spelled`, numbers that were text keep their very digits.
     """
+    blocks = [frame.to_numpy() for frame in (cells, values, filled)]
+    if spelled and _are_plain_numbers(*blocks) and len(set(filled.dtypes)) == 1:
+        own, read, guessed = (block.ravel() for block in blocks)  # As one long column.
+        whole = _completed(own, read, guessed, spelled)
+        return pd.DataFrame(whole.reshape(values.shape), values.index, values.columns, whole.dtype)
     triples = zip(_columns(cells), _columns(values), _columns(filled), strict=True)
     columns = [_completed(*triple, spelled) for triple in triples]
     if spelled and all(column.dtype == object for column in columns):  # One block is quicker.
         return pd.DataFrame(np.stack(columns, 1), values.index, values.columns, object)
     return pd.DataFrame(dict(enumerate(columns)), values.index).set_axis(values.columns, axis=1)
+
+
+def _are_plain_numbers(cells: Column, values: Column, filled: Column) -> bool:
+    if values.dtype.kind != "f" or filled.dtype.kind != "f" or cells.dtype != object:
+        return False
+    known = pd.unique(cells[~np.isnan(values)])
+    return all(isinstance(cell, str) and not cell.strip().isalpha() for cell in known)
 
 
 def _columns(frame: Any) -> list[Column]:

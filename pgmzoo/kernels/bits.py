@@ -43,7 +43,7 @@ def _pack_part(part: range, rows: Array, words: Array) -> None:
 
 @parallel
 def _pack_rows(rows: Array, words: Array, threads: int) -> None:
-    spread(_pack_part, len(rows), threads, (rows, words))
+    spread(_pack_part, range(len(rows)), threads, (rows, words))
 
 
 @serial
@@ -64,10 +64,10 @@ def transpose_word(bits: Array, word: int, columns: Array) -> None:
         for level in range(len(_HALVES)):  # Swap the off-diagonal halves, their halves, and so on.
             span, mask = np.uint64(32 >> level), _HALVES[level]
             for pair in range(WIDTH // 2):
-                n = np.uint64(pair + (pair & -(32 >> level)))
-                swapped = ((square[n] >> span) ^ square[n + span]) & mask
-                square[n] ^= swapped << span
-                square[n + span] ^= swapped
+                upper = np.uint64(pair + (pair & -(32 >> level)))
+                swapped = ((square[upper] >> span) ^ square[upper + span]) & mask
+                square[upper] ^= swapped << span
+                square[upper + span] ^= swapped
         for n in range(WIDTH):
             columns[word * WIDTH + n, place] = square[n]
 

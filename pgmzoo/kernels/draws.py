@@ -41,7 +41,7 @@ def _add_noises(rows: range, fields: Array, key: int) -> None:
 
 @parallel
 def _draw_normal(fields: Array, key: int, threads: int) -> None:
-    spread(_add_noises, len(fields), threads, (fields, key))
+    spread(_add_noises, range(len(fields)), threads, (fields, key))
 
 
 @inner
@@ -73,7 +73,7 @@ def _count_rows(rows: range, fields: Array, groups: Array, totals: Array, key: i
 
 @parallel
 def _draw_counts(fields: Array, groups: Array, totals: Array, key: int, threads: int) -> None:
-    spread(_count_rows, len(fields), threads, (fields, groups, totals, key))
+    spread(_count_rows, range(len(fields)), threads, (fields, groups, totals, key))
 
 
 def draw_normal(fields: Array, key: int) -> Array:

@@ -36,7 +36,7 @@ def _encode(
 
 @parallel
 def _encode_all(arguments: tuple[Array, Array, Array, bool, Array, Array], threads: int) -> None:
-    spread(_encode, len(arguments[0]), threads, arguments)
+    spread(_encode, range(len(arguments[0])), threads, arguments)
 
 
 def encode_rows(table: Array, plan: Array, numbers: Array, gaps: bool) -> Array | None:

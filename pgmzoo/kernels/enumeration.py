@@ -31,7 +31,7 @@ def _log_products(part: range, rows: Array, columns: Array, ends: Array, totals:
 
 @parallel
 def _sum_all(rows: Array, columns: Array, ends: Array, totals: Array, threads: int) -> None:
-    spread(_log_products, len(rows), threads, (rows, columns, ends, totals))
+    spread(_log_products, range(len(rows)), threads, (rows, columns, ends, totals))
 
 
 def softplus_sums(exp_rows: Array, exp_columns: Array) -> Array:

@@ -51,7 +51,7 @@ def _measure(parts: range, values: Array, found: Array) -> None:
 @parallel
 def _inspect(values: Array, threads: int) -> tuple[bool, bool, bool, bool, int]:
     found = np.empty((-(-len(values) // _PART), 5), np.float64)
-    spread(_measure, len(found), threads, (values, found))
+    spread(_measure, range(len(found)), threads, (values, found))
     sums = found[0]
     for part in range(1, len(found)):
         for kind in range(5):

@@ -134,7 +134,7 @@ def _step(every: range, words: Words, chains: Chains) -> None:
 
 @parallel
 def _step_all(words: Words, chains: Chains, threads: int) -> None:
-    spread(_step, len(chains.bits), threads, (words, chains))
+    spread(_step, range(len(chains.bits)), threads, (words, chains))
 
 
 def step(words: Words, states: Array, *rest: Array) -> None:

@@ -50,7 +50,7 @@ def logistic_noise(halves: Array, leading: int, trailing: int) -> Lanes:
 
 
 @inlined
-def odds_against(field: Lanes) -> Lanes:
+def odds_against(field: Lanes) -> Any:
     """exp(−|field|): the odds of a unit's less likely state."""
     return exponential(magnitude(field) * -1)
 

@@ -132,7 +132,7 @@ def _copy_tiles(wanted: range, matrix: Array, transposed: bool, tiles: Array) ->
 
 @parallel
 def _cut(matrix: Array, transposed: bool, tiles: Array, threads: int) -> None:
-    spread(_copy_tiles, len(tiles), threads, (matrix, transposed, tiles))
+    spread(_copy_tiles, range(len(tiles)), threads, (matrix, transposed, tiles))
 
 
 class _Product(NamedTuple):
@@ -179,7 +179,7 @@ def _aligned(size: int) -> Array:
 @parallel
 def _multiply(job: _Product, values: Array | None, threads: int) -> None:
     blocks = len(job.offset) // WIDTH * -(-len(job.bits) // _SUMS)
-    spread(_multiply_blocks, blocks, threads, (job, values))
+    spread(_multiply_blocks, range(blocks), threads, (job, values))
 
 
 def _stored(matrix: Array) -> tuple[Array, bool]:

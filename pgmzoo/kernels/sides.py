@@ -168,6 +168,6 @@ def catch_up(side: Side, other: Side, chains: range, refresh: bool, helpers: int
     flips = _find_flips(side, other, chains, refresh)
     drive, on = side.drive[chains.start : chains.stop], other.bits[chains.start : chains.stop]
     if helpers is not None:  # Numba settles this while compiling, and skips the unused branch.
-        spread(add_rows, len(side.tiles), helpers, (drive, side.tiles, flips, on))
+        spread(add_rows, range(len(side.tiles)), helpers, (drive, side.tiles, flips, on))
     else:
         add_rows(range(len(side.tiles)), drive, side.tiles, flips, on)

@@ -246,7 +246,7 @@ def _run_chains(
 
 @parallel
 def _run(count: int, arguments: tuple[Any, ...], threads: int) -> None:
-    spread(_run_chains, count, threads, arguments)
+    spread(_run_chains, range(count), threads, arguments)
 
 
 def run_posterior_sweeps(

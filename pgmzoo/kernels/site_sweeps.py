@@ -152,7 +152,7 @@ def _run_chains(chains: range, wiring: Wiring, sites: Sites, run: Run) -> None:
 
 @parallel
 def _run_all(wiring: Wiring, sites: Sites, run: Run, threads: int) -> None:
-    spread(_run_chains, len(sites.bits), threads, (wiring, sites, run))
+    spread(_run_chains, range(len(sites.bits)), threads, (wiring, sites, run))
 
 
 def run_sites(wiring: Wiring, sites: Sites, run: Run) -> None:

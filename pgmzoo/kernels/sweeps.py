@@ -62,7 +62,7 @@ def run_chains(
 
 @parallel
 def _run_apart(summed: Side, kept: Side, extras: BothExtras, run: Run, threads: int) -> None:
-    spread(run_chains, len(kept.bits), threads, (summed, kept, extras, run, None))
+    spread(run_chains, range(len(kept.bits)), threads, (summed, kept, extras, run, None))
 
 
 @parallel

@@ -61,26 +61,28 @@ def share(whole: range, part: int, parts: int) -> range:
 
 
 @partial(numba.njit, inline="always")  # As a function of its own, it would compile its task again.
-def spread(task: Callable[..., None], count: int, threads: int, arguments: tuple[Any, ...]) -> None:
-    """Call `task(part, *arguments)` for consecutive parts of `range(count)`, one on each thread."""
+def spread(
+    task: Callable[..., None], whole: range, threads: int, arguments: tuple[Any, ...]
+) -> None:
+    """Call `task(part, *arguments)` for consecutive parts of `whole`, one on each thread."""
     address, stored = _entry(task, arguments)
-    if _run_parts(address, stored, count, min(count, threads)):
+    if _run_parts(address, stored, whole.start, whole.stop, min(len(whole), threads)):
         raise MemoryError
 
 
 @serial
-def _run_parts(address: int, stored: int, count: int, threads: int) -> bool:
+def _run_parts(address: int, stored: int, first: int, end: int, threads: int) -> bool:
     if threads <= 1:
-        return count > 0 and _enter(address, stored, range(count))
+        return threads > 0 and _enter(address, stored, range(first, end))
     failed = np.empty(threads, np.bool_)
-    _launch(address, stored, count, failed)
+    _launch(address, stored, first, end, failed)
     return bool(failed.any())
 
 
 @cached(parallel=_ONLY_PRANGE)
-def _launch(address: int, stored: int, count: int, failed: Array) -> None:
+def _launch(address: int, stored: int, first: int, end: int, failed: Array) -> None:
     for part in prange(len(failed)):
-        failed[part] = _enter(address, stored, share(range(count), as_int(part), len(failed)))
+        failed[part] = _enter(address, stored, share(range(first, end), as_int(part), len(failed)))
 
 
 _ENTRY = types.none, (types.intp, types.range_state64_type)  # Its result, and its arguments.

@@ -6,9 +6,9 @@ import numpy as np
 
 from pgmzoo.kernels.bits import pack_bits, words_for
 from pgmzoo.kernels.compiler import Array
+from pgmzoo.kernels.data_phase import Upper
 from pgmzoo.kernels.extras import make_extras
 from pgmzoo.kernels.lanes import WIDTH
-from pgmzoo.kernels.phases import Upper
 from pgmzoo.kernels.row_sums import cut_tiles, join_tiles
 from pgmzoo.kernels.sides import Side, make_side
 from pgmzoo.kernels.steps import Adam
@@ -55,7 +55,7 @@ class TiledMachine:
             )
         gains, centres, mask, learned, raw = np.zeros((5, words_for(visible) * WIDTH), np.float32)
         gains[:], mask[visible - upper : visible] = 1, 1
-        self._upper = Upper(visible - upper, visible, mask, centres, steps)
+        self._upper = Upper(visible - upper, visible, mask, centres, steps) if upper else None
         shares = np.repeat([1 / rows, -1 / chains], [rows, chains]).astype(np.float32)
         self.rule = Rule(
             shares, centres, np.zeros_like(self.h.alone), gains, 0.0, 0.0, 0.0, 0.0, 0.0, True, 1.0

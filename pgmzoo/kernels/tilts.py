@@ -52,12 +52,12 @@ def _sum_children(
 
 @parallel
 def _forward(arguments: tuple[Array, ...], threads: int) -> None:
-    spread(_sum_parents, len(arguments[0]), threads, arguments)
+    spread(_sum_parents, range(len(arguments[0])), threads, arguments)
 
 
 @parallel
 def _backward(arguments: tuple[Array, ...], threads: int) -> None:
-    spread(_sum_children, len(arguments[0]), threads, arguments)
+    spread(_sum_children, range(len(arguments[0])), threads, arguments)
 
 
 def tilted_sums(logits: Array, scales: Array, weight: Array) -> tuple[Array, Array]:

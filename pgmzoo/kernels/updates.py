@@ -15,13 +15,13 @@ import numpy as np
 
 from pgmzoo.kernels.bits import transpose_word
 from pgmzoo.kernels.compiler import Array, as_int, inlined, inner
+from pgmzoo.kernels.data_phase import Batch, Upper, explain_rows, means
 from pgmzoo.kernels.lanes import WIDTH, from_bits, lane_sum, load, square_root, store
 from pgmzoo.kernels.logistic import exponential
-from pgmzoo.kernels.phases import Batch, Upper, means, run_phases
 from pgmzoo.kernels.row_sums import add_product, add_rows
 from pgmzoo.kernels.sides import Side
 from pgmzoo.kernels.steps import Adam, count_update, step
-from pgmzoo.kernels.sweeps import BothExtras, Run
+from pgmzoo.kernels.sweeps import BothExtras, Run, run_chains
 from pgmzoo.kernels.threads import parallel, spread
 
 
@@ -94,7 +94,7 @@ def _update_tiles(
     x: Side,
     h: Side,
     extras: BothExtras,
-    upper: Upper,
+    upper: Upper | None,
     rule: Rule,
     adam: Adam | None,
     batch: int,
@@ -135,8 +135,9 @@ def _update_tiles(
                     with_h = load(gradient, n * WIDTH) + sums.activity[unit] * centre
                     sums.explained[tile, unit] = lane_sum(with_h * load(part, unit * WIDTH))
                 add_product(gradient, real, residuals, one, values, range(batch, len(weights)))
-                above = _within(units, upper.first, upper.last)
-                add_product(gradient, above, residuals, one, values, range(batch))
+                if upper is not None:
+                    above = _within(units, upper.first, upper.last)
+                    add_product(gradient, above, residuals, one, values, range(batch))
             chosen = sums.rows_on[units.start : units.stop]
             add_rows(one, gradient, residuals, chosen, chosen)
             for n, unit in enumerate(units):
@@ -157,11 +158,13 @@ def _update_tiles(
 
 @inner
 def _update_visible(
-    x: Side, upper: Upper, rule: Rule, adam: Adam | None, place: int, sums: _Sums
+    x: Side, upper: Upper | None, rule: Rule, adam: Adam | None, place: int, sums: _Sums
 ) -> None:
     for unit in range(0, len(x.alone), WIDTH):
-        push = rule.sparsity_cost * (rule.sparsity_target - load(sums.activity, unit))
-        slope = load(sums.change, unit) + load(upper.mask, unit) * push
+        slope = load(sums.change, unit)
+        if upper is not None:
+            push = rule.sparsity_cost * (rule.sparsity_target - load(sums.activity, unit))
+            slope = slope + load(upper.mask, unit) * push
         move = step(adam, place + unit, slope, rule.rate * load(rule.gains, unit))
         for pull in sums.pulls:
             move = move - rule.downward * load(pull, unit)
@@ -190,7 +193,7 @@ def run_updates(
     x: Side,
     h: Side,
     extras: BothExtras,
-    upper: Upper,
+    upper: Upper | None,
     spreads: Spreads,
     run: Run,
     rule: Rule,
@@ -207,6 +210,7 @@ def run_updates(
     rows_on = np.empty((units, -(-len(x.bits) // WIDTH)), np.int64)
     room = np.zeros((4 + 2 * tiles, units), np.float32)
     sums = _Sums(rows_on, room[0], room[1], room[2], room[4 : 4 + tiles], room[4 + tiles :])
+    chains = range(size, len(x.bits))
     stretch, place = room[3], h.tiles.size + len(h.alone)
     for unit in range(units):
         stretch[unit] = 1
@@ -214,11 +218,16 @@ def run_updates(
         clock = run.clock + update * (len(run.betas) - 1)
         sweeps = Run(run.betas, run.log_weights, run.move, run.key, clock)
         batch = Batch(bits[update], values[update], stretch)
-        given = threads, x, h, extras, upper, batch, sweeps, rule.persistent
-        spread(run_phases, threads, threads, given)
+        given = x, h, extras, upper, batch, sweeps, rule.persistent
+        spread(explain_rows, range(size), threads, given)
+        for seen in x.seen, h.seen:  # The weights have changed, so no drive is of use.
+            for chain in chains:
+                for word in range(seen.shape[1]):
+                    seen[chain, word] = 0
+        spread(run_chains, chains, threads, (x, h, extras, sweeps, None))
         _gather_visible(x, extras, rule, size, sums)
         count_update(adam)
-        spread(_update_tiles, tiles, threads, (x, h, extras, upper, rule, adam, size, sums))
+        spread(_update_tiles, range(tiles), threads, (x, h, extras, upper, rule, adam, size, sums))
         if adam is not None:
             _update_spreads(x, spreads, rule, adam, place + units, sums, stretch)
         _update_visible(x, upper, rule, adam, place, sums)

@@ -60,7 +60,7 @@ class Machine(EnergyModel):
 
         def score(part: Tensor, enumerated: bool) -> Estimate:
             if method == "elbo":
-                return marginal.lower_bound(energy, part, resting)
+                return marginal.lower_bound(energy, part, resting, log_z.kind == "exact")
             if clamped.factorises(energy, part) and log_z.kind != "exact":
                 return likelihood.row_scores(energy, part)  # Its rounding is lost in that error.
             if enumerated:

@@ -12,12 +12,11 @@ from torch import Tensor, nn
 
 from pgmzoo.core.checks import check_count
 from pgmzoo.core.energy import State
-from pgmzoo.core.fused import affine
 from pgmzoo.core.layouts import sized_like
 from pgmzoo.core.pinned import may_have_gaps
 from pgmzoo.core.recording import Direct, plate, sample
 from pgmzoo.core.rows import Data
-from pgmzoo.core.sites import Bits, Layer, module_params, param, supplied_rows
+from pgmzoo.core.sites import Bits, Layer, bits_below, module_params, param, supplied_rows
 from pgmzoo.core.units import Bernoulli
 from pgmzoo.inference.particles import Program
 from pgmzoo.models import priors
@@ -92,7 +91,7 @@ class DirectedPrograms(LayeredModel):
                 pyro.sample(self.site(f"weights.{level}"), Delta(point, event_dim=2))
         observed = self._as_site(x, observations)
         if observed is not None and self.columns.encodes:
-            observed = self._stretched(cast(Any, self.columns).encode(observed)).to(self.biases[0])
+            observed = self._stretched(cast(Any, self.columns).units_of(observed, self._like))
         self._ascend(self.hidden_sites, observed, data_size)
 
     def layers_down(
@@ -151,7 +150,7 @@ class DirectedPrograms(LayeredModel):
                 values[layer] = sample(self.site(layer), units, None if level else x)
                 if level:
                     above = values[layer].to(biases[0].dtype)
-                    units = Bits(*affine(above, weights[level - 1], biases[level - 1]))
+                    units = bits_below(above, weights[level - 1], biases[level - 1])
                 if level == 1:
                     units = self._visible_site(units, x)
                     units = self._transcribed(units) if transcribed else units

@@ -8,10 +8,9 @@ import torch
 from torch import Generator, Tensor, nn
 
 from pgmzoo.core.checks import check_count
-from pgmzoo.core.fused import affine
 from pgmzoo.core.randomness import initial_noise
 from pgmzoo.core.recording import sample
-from pgmzoo.core.sites import Bits, module_params
+from pgmzoo.core.sites import Bits, bits_below, module_params
 
 
 def initial_weight(inputs: int, outputs: int, generator: Generator) -> nn.Parameter:
@@ -46,10 +45,10 @@ class Perceptron(nn.Module):
     def forward(self, inputs: Tensor) -> Bits:
         (weight, bias), *rest = zip(self.weights, self.biases, strict=True)
         # Centred inputs learn far better. Moving the bias instead keeps them binary, and so fast.
-        outputs, origin = affine(inputs, weight, bias - self.centre @ weight)
+        bits = bits_below(inputs, weight, torch.addmv(bias, weight.T, self.centre, alpha=-1))
         for weight, bias in rest:
-            outputs, origin = outputs.tanh() @ weight + bias, None
-        return Bits(outputs, origin)
+            bits = Bits(bits.like.tanh() @ weight + bias)
+        return bits
 
 
 class Recognition(nn.Module):

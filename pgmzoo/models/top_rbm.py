@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 
 from pgmzoo.core.energy import Energy
 from pgmzoo.core.estimate import Estimate
-from pgmzoo.core.fused import affine, bits_log_prob
+from pgmzoo.core.fused import affine, layer_log_prob
 from pgmzoo.core.layouts import Mixed
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import chunks
@@ -40,13 +40,14 @@ class TopRBM(RBM):
         field, off = affine(below, weight[:n], hidden_bias)[0], torch.zeros_like(hidden_bias)
         # Σ softplus(field) is −log p(all hidden units off), for which there is a kernel.
         labelled = zip(weight[n:], bias[n:], strict=True)
-        parts = [b - bits_log_prob(field + row, off) for row, b in labelled]
-        scores = torch.stack(parts or [-bits_log_prob(field, off)], dim=-1)
+        parts = [b - layer_log_prob(Bernoulli(), field + row, off) for row, b in labelled]
+        scores = torch.stack(parts or [-layer_log_prob(Bernoulli(), field, off)], dim=-1)
         return scores + (below @ bias[:n]).unsqueeze(-1)
 
     def score_below(self, below: Tensor, labels: Tensor | None = None) -> Tensor:
         """The unnormalised log-probability of these states, with unknown labels summed out."""
-        return self._allowed_scores(below, labels).logsumexp(-1)
+        scores = self._allowed_scores(below, labels)
+        return scores.logsumexp(-1) if self.n_labels else scores[..., 0]
 
     def complete(self, below: Tensor, labels: Tensor, generator: Generator) -> Tensor:
         """Whole visible rows, with unknown labels drawn given `below`."""

@@ -94,14 +94,12 @@ class _Density(DensityMixin, ModelEstimator):
     def _sampled_scores(self, table: Data) -> Any:
         """Each distinct row is scored alone, from a random stream that its own values seed."""
         units = self.model_.columns.read(table, missing=True).nan_to_num(math.inf) + 0.0
-        distinct, firsts, places = np.unique(
-            units.numpy(), axis=0, return_index=True, return_inverse=True
-        )
-        scores = [
-            self._scores(_take(table, slice(n, n + 1)), "auto", self._seed + zlib.crc32(row))
-            for n, row in zip(firsts, np.ascontiguousarray(distinct), strict=True)
-        ]
-        return np.concatenate(scores)[places.ravel()]
+        rows, scores = [row.tobytes() for row in units.numpy()], {}
+        for n, row in enumerate(rows):
+            if row not in scores:
+                seed = self._seed + zlib.crc32(row)
+                scores[row] = self._scores(_take(table, slice(n, n + 1)), "auto", seed)
+        return np.concatenate([scores[row] for row in rows])
 
 
 class _NormalisedDensity(_Density):

@@ -1,4 +1,4 @@
-"""The two phases of an update: a batch's hidden means, and the chains' next states.
+"""The data's phase of an update: the hidden layers' means for a batch.
 
 The sides hold the batch's rows first and the chains after them. A DBM's second hidden layer stands
 beside its visible units, on the side `x`.
@@ -14,8 +14,7 @@ from pgmzoo.kernels.lanes import WIDTH, load, store
 from pgmzoo.kernels.logistic import odds_against, sigmoid
 from pgmzoo.kernels.row_sums import add_product
 from pgmzoo.kernels.sides import Side, catch_up, draw
-from pgmzoo.kernels.sweeps import BothExtras, Run, run_chains
-from pgmzoo.kernels.threads import share
+from pgmzoo.kernels.sweeps import BothExtras, Run
 
 
 class Batch(NamedTuple):
@@ -73,21 +72,18 @@ def _mean_field(x: Side, h: Side, values: Array, upper: Upper, rows: range) -> N
 
 
 @inner
-def run_phases(
-    parts: range,
-    count: int,
+def explain_rows(
+    rows: range,
     x: Side,
     h: Side,
     extras: BothExtras,
-    upper: Upper,
+    upper: Upper | None,
     batch: Batch,
     run: Run,
     persistent: bool,
 ) -> None:
-    """For one of `count` parts of the rows and chains, leave the hidden drives ready."""
+    """Leave these rows' hidden drives ready. Unless chains are `persistent`, begin them there."""
     size = len(batch.bits)
-    rows = share(range(size), parts.start, count)
-    chains = share(range(size, len(x.bits)), parts.start, count)
     for row in rows:
         for word in range(batch.bits.shape[1]):
             x.bits[row, word] = batch.bits[row, word]
@@ -99,7 +95,7 @@ def run_phases(
             for unit in units:
                 own[np.uint64(unit)] = given[np.uint64(unit)] * stretch[np.uint64(unit)]
         add_product(h.drive, rows, h.tiles, range(len(h.tiles)), values, units)
-        if upper.last > upper.first:
+        if upper is not None:
             _mean_field(x, h, values, upper, rows)
     if not persistent:
         draw(h.base, h.drive, h.bits, rows, run.betas[0], run.key, 2 * run.clock)
@@ -111,8 +107,3 @@ def run_phases(
                 if extras is not None:
                     drawn = extras[1].values
                     store(drawn[size + row], word * WIDTH, load(drawn[row], word * WIDTH))
-    for side in (x, h):  # The weights have changed, so no drive is of use.
-        for chain in chains:
-            for word in range(side.seen.shape[1]):
-                side.seen[chain, word] = 0
-    run_chains(chains, x, h, extras, run, None)
