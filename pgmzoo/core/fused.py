@@ -1,4 +1,4 @@
-"""The steps of a sigmoid layer, with gradients: compiled where that pays, and otherwise torch's."""
+"""A directed layer's steps, with gradients: compiled where that pays, and otherwise torch's."""
 
 import math
 from functools import lru_cache
@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
+from pgmzoo.core.gradients import Affine, ThroughErrors, ThroughLayer, Tilted, as_rows
 from pgmzoo.core.layouts import one_hot_groups, real_span, sized_like, spans
 from pgmzoo.core.products import kernels_take, product, sparse_form
 from pgmzoo.core.units import LOW_VALUES, Bernoulli, Gaussian, Multinomial, Units, toss
 
 _WORTH_COMPILING = 10_000  # Units in all rows.
 _WORDS = Multinomial()  # One that stands for all, whatever their totals.
-_ROUNDED_AWAY = 2.0**-30  # A row with this share of the largest weight cannot change a float32.
 
 
 class Origin(NamedTuple):
@@ -40,12 +39,12 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin
         return inputs @ weight.squeeze(-3) + bias, None
     fits = _compiled(inputs.numel(), inputs, weight, bias) and not inputs.requires_grad
     if fits and not torch.is_grad_enabled() and bias.ndim == 1:
-        sums = product(_rows(inputs), weight.detach(), bias.detach())
+        sums = product(as_rows(inputs), weight.detach(), bias.detach())
         return sums.view(*inputs.shape[:-1], -1), None
-    kinds, bits = (fits and sparse_form(_rows(inputs), weight.detach())) or (None, None)
+    kinds, bits = (fits and sparse_form(as_rows(inputs), weight.detach())) or (None, None)
     if not (kinds and kinds.bits):
         return linear(inputs, weight.T, bias) if bias.ndim == 1 else inputs @ weight + bias, None
-    return _Affine.apply(bits, weight, bias, inputs.shape[:-1]), Origin(bits, weight, bias)
+    return Affine.apply(bits, weight, bias, inputs.shape[:-1]), Origin(bits, weight, bias)
 
 
 def centred_layer(rows: Tensor, centre: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -74,27 +73,24 @@ def layer_log_prob(
         short, long = long, short
     repeats = long[-len(short) :] == short  # The kernel broadcasts over leading dimensions only.
     reals = real_span(units, long[-1]) if values.requires_grad else None
-    if (
-        not repeats
-        or (values.requires_grad and not reals)
-        or not _compiled(math.prod(long), field, values)
-    ):
+    fits = repeats and (reals or not values.requires_grad)
+    if not (fits and _compiled(math.prod(long), field, values)):
         return _plain_log_prob(units, field, values)
     from pgmzoo.kernels.scores import score_rows
 
     training = torch.is_grad_enabled() and (field.requires_grad or values.requires_grad)
     kind: Any = _WORDS if _counts(units) else units
     columns = None if bits else _columns(kind, long[-1])
-    totals, errors = score_rows(_rows(field).numpy(), _rows(values).numpy(), training, columns)
+    totals, errors = score_rows(as_rows(field).numpy(), as_rows(values).numpy(), training, columns)
     result = torch.from_numpy(totals).view(long[:-1])
     result = result + units.log_base(values) if _counts(units) else result
     if training and reals:
-        result = _ThroughErrors.apply(result, errors[:, reals], values[..., reals], -1)
+        result = ThroughErrors.apply(result, errors[:, reals], values[..., reals], -1)
     if not training:
         return result
     if origin is not None and field.shape == long:
-        return _ThroughLayer.apply(result, errors, *origin)
-    return _ThroughErrors.apply(result, errors, field, 1)
+        return ThroughLayer.apply(result, errors, *origin)
+    return ThroughErrors.apply(result, errors, field, 1)
 
 
 def _plain_log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
@@ -123,88 +119,5 @@ def _columns(units: Any, size: int) -> Any:
 def tilted_softplus(logits: Tensor, scales: Tensor, weight: Tensor) -> Tensor:
     """Σ_j softplus(logits_j + scales_i × weight_ji), for each row and i."""
     if logits.is_cpu and logits.dtype == scales.dtype and kernels_take(weight):
-        return _Tilted.apply(logits, scales, weight)
+        return Tilted.apply(logits, scales, weight)
     return softplus(logits.unsqueeze(2) + scales.unsqueeze(1) * weight).sum(1)
-
-
-def _rows(tensor: Tensor) -> Tensor:
-    return tensor.detach().reshape(-1, tensor.shape[-1]).contiguous()
-
-
-def _delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Tensor, Tensor]:
-    """Σ scale × input × error over the rows, for the weight, and Σ scale × error, for the bias."""
-    from pgmzoo.kernels.bits import pack_bits, transpose_bits
-    from pgmzoo.kernels.row_sums import bit_product
-
-    factors = scales.flatten().contiguous().numpy()
-    kept = ~(abs(factors) <= _ROUNDED_AWAY * abs(factors).max())
-    columns = transpose_bits(bits, pack_bits(kept.astype(factors.dtype)[None])[0], units)
-    both = bit_product(columns, errors, factors * kept)
-    return torch.from_numpy(both[:-1]), torch.from_numpy(both[-1])
-
-
-class _Affine(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, bits: Any, weight: Tensor, bias: Tensor, shape: torch.Size) -> Tensor:
-        from pgmzoo.kernels.row_sums import bit_product
-
-        context.inputs = bits, len(weight)
-        sums = bit_product(bits, weight.detach().numpy(), offset=bias.detach().numpy())
-        return torch.from_numpy(sums.reshape(*shape, -1))
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (bits, units), errors = context.inputs, _rows(gradient).numpy()
-        return None, *_delta_rule(bits, units, errors, torch.ones(len(errors))), None
-
-
-class _ThroughLayer(torch.autograd.Function):
-    """Gives log-probabilities their gradient for the parameters, from that for the field."""
-
-    @staticmethod
-    def forward(
-        context: Any, result: Tensor, errors: Any, bits: Any, weight: Tensor, bias: Tensor
-    ) -> Tensor:
-        context.inputs = bits, len(weight), errors
-        return result.clone()
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        bits, units, errors = context.inputs
-        return gradient, None, None, *_delta_rule(bits, units, errors, gradient)
-
-
-class _ThroughErrors(torch.autograd.Function):
-    """Gives them `sign × errors` as their gradient for `source`: a field, or Gaussian values."""
-
-    @staticmethod
-    def forward(context: Any, result: Tensor, errors: Any, source: Tensor, sign: int) -> Tensor:
-        context.errors, context.shape, context.sign = torch.from_numpy(errors), source.shape, sign
-        return result.clone()
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        scaled = context.errors * (context.sign * gradient.reshape(-1, 1))
-        return gradient, None, scaled.view(-1, *context.shape).sum(0), None
-
-
-class _Tilted(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, *inputs: Tensor) -> Tensor:
-        from pgmzoo.kernels.tilts import tilted_sums
-
-        context.inputs = [_rows(tensor).numpy() for tensor in inputs]
-        totals, context.slopes = map(torch.from_numpy, tilted_sums(*context.inputs))
-        return totals
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        from pgmzoo.kernels.tilts import logits_gradient
-
-        logits, scales, weight = context.inputs
-        for_logits = logits_gradient(logits, scales, weight, _rows(gradient).numpy())
-        return torch.from_numpy(for_logits), gradient * context.slopes, None

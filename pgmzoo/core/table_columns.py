@@ -1,11 +1,6 @@
-"""Real and categorical columns, alone or mixed with binary ones.
+"""Real and categorical columns, alone or mixed with binary ones, in the tables that users give."""
 
-Their units come in three runs, each in the order of the columns: the bits, the real columns less
-their mean and over their standard deviation, and a one-hot group for each categorical column.
-"""
-
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,51 +10,18 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pgmzoo.core.columns import Columns, Name, check_finite, locate
-from pgmzoo.core.layouts import beside, side_by_side
+from pgmzoo.core.columns import check_finite, locate
+from pgmzoo.core.encoded_columns import EncodedColumns, holds_floats
 from pgmzoo.core.levels import kind_of, levels_of, places_among
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.rows import Data, as_tensor, by_parts, chunks, is_frame, read_weights
-from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Units
 
-KINDS = ["bernoulli", "gaussian", "categorical", "auto"]
 _FARTHEST = 1e12  # Standard deviations; the square of much more would overflow.
 
 
 @dataclass(frozen=True)
-class TableColumns(Columns):
-    """`levels` has a list for each categorical column; real ones have `shifts` and `scales`."""
-
-    kinds: Sequence[str] = ()
-    levels: Sequence[Sequence[Any]] | None = None
-    shifts: Sequence[float] | None = None
-    scales: Sequence[float] | None = None
+class TableColumns(EncodedColumns):
     single: bool = True  # Whether the training data was float32, as samples then are.
-    encodes = True
-
-    @property
-    def kind(self) -> Any:
-        return self.kinds[0] if len(set(self.kinds)) == 1 else list(self.kinds)
-
-    @cached_property
-    def units(self) -> Units:
-        parts: list[tuple[Units, int]] = [
-            (Bernoulli(), len(self._places("bernoulli"))),
-            (Gaussian(), len(self._places("gaussian"))),
-            (self._groups, sum(self._groups.levels)),
-        ]
-        return side_by_side([part for part in parts if part[1]]) if self._known else Bernoulli()
-
-    @cached_property
-    def width(self) -> int:
-        return self.count + sum(size - 1 for size in self._groups.levels)
-
-    @property
-    def unit_names(self) -> list[Name]:
-        plain = self._places("bernoulli") + self._places("gaussian")
-        return [self.labels[place] for place in plain] + [
-            f"{self.labels[place]}={level}" for place, own in self._categories for level in own
-        ]
 
     def learned(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ["levels", "shifts", "scales", "single"]}
@@ -86,31 +48,6 @@ class TableColumns(Columns):
         return replace(
             columns, shifts=shifts.tolist(), scales=scales.tolist(), single=_single(data)
         )
-
-    def _moments(self, data: Data, weights: Data) -> tuple[Tensor, Tensor]:
-        """Each real column's mean and standard deviation, from its known entries."""
-        if not (reals := self._places("gaussian")):
-            return self._shifts, self.spreads
-        if self._categories:
-            values = self.numbers(data, "data", missing=True)
-        else:
-            values = as_tensor(self.in_order(data, "data"), "data", precise=not _single(data))
-            self.check_shape(values.shape, "data")
-        shares = read_weights(weights, len(values)).cpu().double()
-
-        def mean(of: Callable[[Tensor], Tensor]) -> Tensor:
-            sums, totals, first = torch.zeros(len(reals)).double(), 0 * shares[0], 0
-            for part in chunks(values, 0, 2**17):
-                check_finite(part, "data", self.names, True, first)
-                own, first = shares[first : first + len(part)], first + len(part)
-                part = of((part if len(reals) == self.count else part[:, reals]).cpu().double())
-                gaps = has_gaps(part)
-                sums += own @ (part.nan_to_num() if gaps else part)
-                totals = totals + (own @ part.isfinite().double() if gaps else own.sum())
-            return (sums / totals).where(totals > 0, 0)
-
-        shifts = mean(lambda part: part)
-        return shifts, mean(lambda part: (part - shifts).square_()).sqrt()
 
     def read(
         self, data: Data, name: str = "data", grey: bool = False, missing: bool = False
@@ -150,49 +87,6 @@ class TableColumns(Columns):
             raise ValueError(f"{name} has {where}, whose values are 0 or 1")
         return values
 
-    def encode(self, numbers: Tensor) -> Tensor:
-        """From `numbers` to the units."""
-        bits, reals, codes = (self._of_kind(numbers, kind) for kind in KINDS[:3])
-        parts = [bits, (reals - self._shifts.to(reals)) / self.spreads.to(reals)]
-        if self._categories:
-            wrong = (
-                (codes < 0) | (codes >= codes.new_tensor(self._groups.levels)) | (codes.frac() > 0)
-            )
-            if wrong.any():
-                label = self.labels[self._categories[int(wrong.nonzero()[0, -1])][0]]
-                raise ValueError(f"column {label!r} needs its levels' places, counted from 0")
-            gaps = codes.isnan()[..., self._groups.groups]
-            parts.append(
-                self._groups.one_hot(codes.nan_to_num().long())
-                .to(codes)
-                .masked_fill(gaps, math.nan)
-            )
-        return _joined(parts)
-
-    def units_of(self, numbers: Tensor, like: Tensor) -> Tensor:
-        """`encode`, into the type of `like`, and by a kernel where one fits."""
-        plain = type(numbers) is Tensor and numbers.ndim == 2 and not numbers.requires_grad
-        if plain and self._categories and _holds_floats(numbers) and like.dtype == torch.float32:
-            from pgmzoo.kernels.encoding import encode_rows
-
-            table = numbers.contiguous().numpy()
-            if (units := encode_rows(table, *self._plan_for_places, True)) is not None:
-                return torch.from_numpy(units).to(like)
-        return self.encode(numbers).to(like)
-
-    def decode(self, rows: Tensor) -> Tensor:
-        """The way back, in float64. Of a group's means it takes the likeliest level."""
-        places = [self._places(kind) for kind in KINDS[:3]]
-        bits, reals, groups = rows.split([*map(len, places[:2]), sum(self._groups.levels)], -1)
-        reals = reals.to(torch.float64, copy=True)
-        parts = [bits.double(), reals.mul_(self.spreads.to(reals)).add_(self._shifts.to(reals))]
-        parts += [self._groups.likeliest(groups).to(reals)] if self._categories else []
-        return (
-            _joined(parts)
-            if self._order_of_kinds is None
-            else _joined(parts)[..., self._order_of_kinds]
-        )
-
     def wrap(self, rows: Tensor, like: Data = None, keep: bool = False) -> Any:
         single = self.single if like is None else _single(like)
         if keep:
@@ -218,29 +112,34 @@ class TableColumns(Columns):
             frame.isetitem(place, column)
         return self.arranged(frame, like)
 
-    @cached_property
-    def spreads(self) -> Tensor:
-        return _or_else(self.scales, 1.0, len(self._places("gaussian")))
+    def _moments(self, data: Data, weights: Data) -> tuple[Tensor, Tensor]:
+        """Each real column's mean and standard deviation, from its known entries."""
+        if not (reals := self._places("gaussian")):
+            return self._shifts, self.spreads
+        if self._categories:
+            values = self.numbers(data, "data", missing=True)
+        else:
+            values = as_tensor(self.in_order(data, "data"), "data", precise=not _single(data))
+            self.check_shape(values.shape, "data")
+        shares = read_weights(weights, len(values)).cpu().double()
 
-    @cached_property
-    def _shifts(self) -> Tensor:
-        return _or_else(self.shifts, 0.0, len(self._places("gaussian")))
+        def mean(of: Callable[[Tensor], Tensor]) -> Tensor:
+            sums, totals, first = torch.zeros(len(reals)).double(), 0 * shares[0], 0
+            for part in chunks(values, 0, 2**17):
+                check_finite(part, "data", self.names, True, first)
+                own, first = shares[first : first + len(part)], first + len(part)
+                part = of((part if len(reals) == self.count else part[:, reals]).cpu().double())
+                gaps = has_gaps(part)
+                sums += own @ (part.nan_to_num() if gaps else part)
+                totals = totals + (own @ part.isfinite().double() if gaps else own.sum())
+            return (sums / totals).where(totals > 0, 0)
 
-    @cached_property
-    def _groups(self) -> Categorical:
-        return Categorical(tuple(map(len, self.levels or ())))
-
-    @cached_property
-    def _categories(self) -> list[tuple[int, Sequence[Any]]]:
-        return list(zip(self._places("categorical"), self.levels or (), strict=False))
-
-    @cached_property
-    def _known(self) -> bool:
-        return self.levels is not None or set(self.kinds) <= {"bernoulli", "gaussian"}
+        shifts = mean(lambda part: part)
+        return shifts, mean(lambda part: (part - shifts).square_()).sqrt()
 
     def _read_numbers(self, data: Data, missing: bool) -> Tensor | None:
         """`read` by a kernel, for a sound table of numbers on the CPU; otherwise None."""
-        plain = data.detach().numpy() if type(data) is Tensor and _holds_floats(data) else data
+        plain = data.detach().numpy() if type(data) is Tensor and holds_floats(data) else data
         if is_frame(data) and all(
             isinstance(d, np.dtype) and d.kind in "fiub" for d in data.dtypes
         ):
@@ -267,51 +166,6 @@ class TableColumns(Columns):
             return None
         return self._plan_for(levels)
 
-    @cached_property
-    def _plan_for_places(self) -> tuple[Any, Any]:
-        return self._plan_for(self._own_places)
-
-    @cached_property
-    def _own_places(self) -> Any:
-        """Each categorical unit's place among its column's levels."""
-        return np.concatenate([np.arange(size, dtype=np.float32) for size in self._groups.levels])
-
-    def _plan_for(self, levels: Any) -> tuple[Any, Any]:
-        runs: list[list[int]] = []
-        sizes, first = iter(self._groups.levels), 0
-        for kind, name in enumerate(KINDS[:3]):
-            for place in self._places(name):
-                size = next(sizes) if name == "categorical" else 1
-                last = runs[-1] if runs and name != "categorical" else [-1, 0, 0, 0]
-                if (last[0], last[1] + last[3]) == (kind, place):
-                    last[3] += 1
-                else:
-                    runs.append([kind, place, first, size])
-                first += size
-        bits = len(self._places("bernoulli"))
-        own = np.concatenate([np.zeros(bits), self._shifts.numpy(), levels])
-        factors = np.concatenate([np.ones(bits), 1 / self.spreads.numpy(), np.ones(len(levels))])
-        return np.array(runs, np.int64), np.stack([own, factors])
-
-    def _places(self, kind: str) -> list[int]:
-        return self._by_kind[kind]
-
-    @cached_property
-    def _by_kind(self) -> dict[str, list[int]]:
-        return {kind: [p for p, own in enumerate(self.kinds) if own == kind] for kind in KINDS}
-
-    @cached_property
-    def _order_of_kinds(self) -> Any:
-        """Where each column stands among the three runs; None if that is its own place."""
-        runs = [place for kind in KINDS[:3] for place in self._places(kind)]
-        return None if runs == sorted(runs) else np.argsort(runs)
-
-    def _of_kind(self, values: Tensor, kind: str) -> Tensor:
-        places = self._places(kind)
-        first = places[0] if places else 0
-        together = not places or places[-1] - first + 1 == len(places)
-        return values[..., first : first + len(places)] if together else values[..., places]
-
     def _table(self, data: Data, name: str) -> Any:
         if isinstance(data, Tensor) or hasattr(data, "toarray") or np.ma.isMaskedArray(data):
             data = as_tensor(data, name, precise=True).cpu().numpy()
@@ -321,20 +175,6 @@ class TableColumns(Columns):
         if isinstance(data, np.ndarray) and data.dtype.kind == "U":  # NumPy spells NaN out there.
             data = np.where(data == "nan", np.array(None), data)
         return self.in_order(data, name) if is_frame(data) else pd.DataFrame(data).infer_objects()
-
-
-def _joined(parts: list[Tensor]) -> Tensor:
-    return beside([part for part in parts if part.shape[-1]])
-
-
-def _holds_floats(rows: Tensor) -> bool:
-    return (
-        rows.is_cpu and rows.layout == torch.strided and rows.dtype in (torch.float, torch.double)
-    )
-
-
-def _or_else(values: Sequence[float] | None, usual: float, count: int) -> Tensor:
-    return torch.tensor(values or [usual] * count, dtype=torch.float64, device="cpu")
 
 
 def _single(data: Data) -> bool:

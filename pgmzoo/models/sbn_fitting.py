@@ -61,7 +61,7 @@ def fit_sbn(
         replace(data, stretch=None), options.batch_size or defaults.BATCH, net.biases[0], generator
     )
     drawn = data.draw(1000, generator).to(net.biases[0])
-    cost = batches.size * particles * net.connections + 3e7  # Pyro's own work is the second term.
+    cost = batches.size * particles * net.connections + 3e7  # Python's own work is the second term.
     stopping = options.early_stopping and valid is not None
     plan = options.plan(
         batches,
