@@ -237,7 +237,7 @@ def test_a_model_file_or_a_bad_folder_is_refused_before_training(path):
         fit("rbm pcd", checkpoint=path.with_name("absent") / "run")
 
 
-@pytest.mark.parametrize("name", ["rbm pcd", "rbm pt", "sbn nvil", "dbn"])
+@pytest.mark.parametrize("name", ["rbm pcd", "rbm pt", "rbm of a table", "sbn nvil", "dbn", "dbm"])
 def test_format_1_resumes(name, path):
     shutil.copy(Path(__file__).parent / "formats" / f"{name.replace(' ', '-')}-1.checkpoint", path)
     assert pz.load(path).history.fits[-1]["stopped"] == "it was interrupted"

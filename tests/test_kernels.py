@@ -225,10 +225,17 @@ def test_a_compiled_layer_has_the_plain_log_probability_and_gradients(name, scal
     assert origin is not None
     plain = log_prob(units, bits.double() @ weight.double() + bias, values.double())
     expected = torch.autograd.grad((shares * plain).sum(), free, retain_graph=True)
+
+    def curvature(rows):
+        (slope,) = torch.autograd.grad((shares * rows).sum(), bias, create_graph=True)
+        return torch.autograd.grad(slope @ bias.detach(), free, retain_graph=True)
+
     for ours in (layer_log_prob(units, field, values, way) for way in (origin, None)):
         torch.testing.assert_close(ours.double(), plain, atol=2e-3, rtol=1e-5)
         found = torch.autograd.grad((shares * ours).sum(), free, retain_graph=True)
         torch.testing.assert_close(found, expected, atol=3e-3 * (1 + scale), rtol=1e-4)
+        if scale < 1:
+            torch.testing.assert_close(curvature(ours), curvature(plain), atol=1e-2, rtol=1e-3)
 
 
 @pytest.mark.parametrize("length", [3.0, 4000.0])

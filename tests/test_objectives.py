@@ -197,3 +197,17 @@ def test_programs_run_directly_give_what_they_give_under_pyro(kind):
         losses = kind(3).per_row(*programs, rows, data_size=50)
         results.append([losses, *torch.autograd.grad(losses.sum(), list(sbn.parameters()))])
     torch.testing.assert_close(*results)
+
+
+def test_a_subclass_s_own_sites_count():
+    class Penalised(SBN):
+        def layers_down(self, x):
+            values = super().layers_down(x)
+            with pyro.plate("rows", len(x), dim=-1):
+                pyro.factor("penalty", torch.full((len(x),), -2.0))
+            return values
+
+    plain, penalised = (
+        kind([6, 4]).log_likelihood(torch.eye(6), "elbo", seed=0) for kind in (SBN, Penalised)
+    )
+    assert penalised.value == pytest.approx(plain.value - 2)

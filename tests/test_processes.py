@@ -6,12 +6,15 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 import torch
 from oracle import random_rbm
 
 import pgmzoo as pz
+from pgmzoo.kernels.compiler import inner
+from pgmzoo.kernels.threads import spread, threads_for
 
 RBM, ROWS = random_rbm(300, 200, 0.1), np.eye(200, 300)
 
@@ -60,3 +63,27 @@ sums = ThreadPoolExecutor(2).map(enumeration.softplus_sums, [ones] * 20, [ones] 
 assert np.allclose(list(sums), 400 * np.log(2))
 """
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | nowhere | settings)
+
+
+@pytest.mark.parametrize(("count", "threads"), [(0, 2), (1, 2), (7, 1), (7, 2), (7, 5)])
+def test_spread_gives_each_place_to_one_task_and_reports_a_failed_one(count, threads):
+    threads_for(0)  # It starts Numba's pool.
+    visits = np.zeros(count + 3, np.int64)
+    _visit_all(visits, 1, threads)
+    assert visits.tolist() == [0] * 3 + [1] * count
+    if count:
+        with pytest.raises(MemoryError):
+            _visit_all(visits, 2**59, threads)
+
+
+@inner
+def _visit(part, visits, room):
+    spare = np.empty(room)
+    for place in part:
+        spare[place % room] = 1
+        visits[place] += spare[place % room]
+
+
+@numba.njit
+def _visit_all(visits, room, threads):
+    spread(_visit, range(3, len(visits)), threads, (visits, room))

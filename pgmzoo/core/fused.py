@@ -1,7 +1,7 @@
 """A directed layer's steps, with gradients: compiled where that pays, and otherwise torch's."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import linear, softplus
 from torch.overrides import has_torch_function
 
-from pgmzoo.core.gradients import Affine, ThroughErrors, ThroughLayer, Tilted, as_rows
+from pgmzoo.core.gradients import as_rows, delta_rule, summed_errors, with_gradients
 from pgmzoo.core.layouts import one_hot_groups, real_span, sized_like, spans
 from pgmzoo.core.products import kernels_take, product, sparse_form
 from pgmzoo.core.units import LOW_VALUES, Bernoulli, Gaussian, Multinomial, Units, toss
@@ -22,7 +22,8 @@ _WORDS = Multinomial()  # One that stands for all, whatever their totals.
 class Origin(NamedTuple):
     """What some logits were summed from, so that gradients can go straight to the parameters."""
 
-    bits: Any
+    inputs: Tensor
+    bits: Any  # The same, packed.
     weight: Tensor
     bias: Tensor
 
@@ -37,14 +38,28 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin
     """`inputs @ weight + bias`, for rows (..., rows, units) and weights that may be drawn too."""
     if weight.ndim > 2:  # A sampled weight has one batch dimension where the inputs have rows.
         return inputs @ weight.squeeze(-3) + bias, None
-    fits = _compiled(inputs.numel(), inputs, weight, bias) and not inputs.requires_grad
-    if fits and not torch.is_grad_enabled() and bias.ndim == 1:
-        sums = product(as_rows(inputs), weight.detach(), bias.detach())
-        return sums.view(*inputs.shape[:-1], -1), None
-    kinds, bits = (fits and sparse_form(as_rows(inputs), weight.detach())) or (None, None)
-    if not (kinds and kinds.bits):
-        return linear(inputs, weight.T, bias) if bias.ndim == 1 else inputs @ weight + bias, None
-    return Affine.apply(bits, weight, bias, inputs.shape[:-1]), Origin(bits, weight, bias)
+    if bias.ndim > 1 or inputs.requires_grad or not _compiled(inputs.numel(), inputs, weight, bias):
+        return _plain_affine(inputs, weight, bias), None
+    rows, shape = inputs.reshape(-1, len(weight)), (*inputs.shape[:-1], -1)
+    if not torch.is_grad_enabled():
+        return product(rows, weight.detach(), bias.detach()).view(shape), None
+    found = sparse_form(rows, weight.detach())
+    if not (found and found[0].bits):
+        return _plain_affine(inputs, weight, bias), None
+    from pgmzoo.kernels.row_sums import bit_product
+
+    bits = found[1]
+
+    def quick(gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return delta_rule(bits, len(weight), as_rows(gradient), torch.ones(len(bits)))
+
+    sums = bit_product(bits, weight.detach().numpy(), offset=bias.detach().numpy()).reshape(shape)
+    logits = with_gradients(sums, quick, partial(_plain_affine, inputs), weight, bias)
+    return logits, Origin(inputs, bits, weight, bias)
+
+
+def _plain_affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return linear(inputs, weight.T, bias) if bias.ndim == 1 else inputs @ weight + bias
 
 
 def centred_layer(rows: Tensor, centre: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -68,29 +83,44 @@ def layer_log_prob(
     units: Units, field: Tensor, values: Tensor, origin: Origin | None = None
 ) -> Tensor:
     """log p(values | field), with no entry missing; all but the last dimension broadcast."""
-    short, long, bits = field.shape, values.shape, units == Bernoulli()
-    if (math.prod(short), len(short)) > (math.prod(long), len(long)):
-        short, long = long, short
+    short, long = sorted([field.shape, values.shape], key=lambda s: (math.prod(s), len(s)))
     repeats = long[-len(short) :] == short  # The kernel broadcasts over leading dimensions only.
-    reals = real_span(units, long[-1]) if values.requires_grad else None
-    fits = repeats and (reals or not values.requires_grad)
-    if not (fits and _compiled(math.prod(long), field, values)):
+    known = not values.requires_grad or real_span(units, long[-1])  # Only reals have a gradient.
+    if not (repeats and known and _compiled(math.prod(long), field, values)):
         return _plain_log_prob(units, field, values)
+    found = _scored(units, field, values, origin if field.shape == long else None, long)
+    return found + units.log_base(values) if _counts(units) else found
+
+
+def _scored(
+    units: Units, field: Tensor, values: Tensor, origin: Origin | None, shape: torch.Size
+) -> Tensor:
+    """By the kernel, which leaves out the number of orders that word counts can come in."""
     from pgmzoo.kernels.scores import score_rows
 
-    training = torch.is_grad_enabled() and (field.requires_grad or values.requires_grad)
     kind: Any = _WORDS if _counts(units) else units
-    columns = None if bits else _columns(kind, long[-1])
-    totals, errors = score_rows(as_rows(field).numpy(), as_rows(values).numpy(), training, columns)
-    result = torch.from_numpy(totals).view(long[:-1])
-    result = result + units.log_base(values) if _counts(units) else result
-    if training and reals:
-        result = ThroughErrors.apply(result, errors[:, reals], values[..., reals], -1)
+    columns = None if units == Bernoulli() else _columns(kind, shape[-1])
+    training = torch.is_grad_enabled() and (field.requires_grad or values.requires_grad)
+    totals, errors = score_rows(as_rows(field), as_rows(values), training, columns)
     if not training:
-        return result
-    if origin is not None and field.shape == long:
-        return ThroughLayer.apply(result, errors, *origin)
-    return ThroughErrors.apply(result, errors, field, 1)
+        return torch.from_numpy(totals).view(shape[:-1])
+
+    def quick(gradient: Tensor) -> tuple[Tensor | None, ...]:
+        for_values = None
+        if values.requires_grad:
+            reals, for_values = real_span(units, shape[-1]), torch.zeros_like(values)
+            own = for_values[..., reals]
+            own -= summed_errors(errors[:, reals], gradient, own.shape)
+        if origin is None:
+            return for_values, summed_errors(errors, gradient, field.shape)
+        return for_values, *delta_rule(origin.bits, len(origin.weight), errors, gradient)
+
+    def plain(values: Tensor, *sources: Tensor) -> Tensor:
+        field = sources[0] if origin is None else _plain_affine(origin.inputs, *sources)
+        return _plain_log_prob(units, field, values)
+
+    sources = [field] if origin is None else [origin.weight, origin.bias]
+    return with_gradients(totals.reshape(shape[:-1]), quick, plain, values, *sources)
 
 
 def _plain_log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
@@ -118,6 +148,19 @@ def _columns(units: Any, size: int) -> Any:
 
 def tilted_softplus(logits: Tensor, scales: Tensor, weight: Tensor) -> Tensor:
     """Σ_j softplus(logits_j + scales_i × weight_ji), for each row and i."""
-    if logits.is_cpu and logits.dtype == scales.dtype and kernels_take(weight):
-        return Tilted.apply(logits, scales, weight)
+    if not (logits.is_cpu and logits.dtype == scales.dtype and kernels_take(weight)):
+        return _plain_tilted(weight, logits, scales)
+    from pgmzoo.kernels.tilts import logits_gradient, tilted_sums
+
+    own, factors, matrix = as_rows(logits), as_rows(scales), as_rows(weight)
+    totals, slopes = tilted_sums(own, factors, matrix)
+
+    def quick(gradient: Tensor) -> tuple[Tensor, Tensor]:
+        for_logits = logits_gradient(own, factors, matrix, as_rows(gradient))
+        return torch.from_numpy(for_logits), gradient * torch.from_numpy(slopes)
+
+    return with_gradients(totals, quick, partial(_plain_tilted, weight), logits, scales)
+
+
+def _plain_tilted(weight: Tensor, logits: Tensor, scales: Tensor) -> Tensor:
     return softplus(logits.unsqueeze(2) + scales.unsqueeze(1) * weight).sum(1)

@@ -1,19 +1,47 @@
-"""What tells autograd the gradients of the kernels in `fused`."""
+"""Giving a kernel's result its gradients."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 _ROUNDED_AWAY = 2.0**-30  # A row with this share of the largest weight cannot change a float32.
 
-
-def as_rows(tensor: Tensor) -> Tensor:
-    return tensor.detach().reshape(-1, tensor.shape[-1]).contiguous()
+Quick = Callable[[Tensor], Sequence[Tensor | None]]  # From the result's gradient to the inputs'.
 
 
-def _delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Tensor, Tensor]:
+def with_gradients(
+    result: Any, quick: Quick, plain: Callable[..., Tensor], *inputs: Tensor
+) -> Tensor:
+    """The array `result`, which is `plain(*inputs)`. Only higher derivatives need to call that."""
+    return _Compiled.apply(result, quick, plain, *inputs)
+
+
+class _Compiled(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, result: Any, quick: Quick, plain: Any, *inputs: Tensor) -> Tensor:
+        context.quick, context.plain = quick, plain
+        context.save_for_backward(*inputs)
+        return torch.from_numpy(result)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if not torch.is_grad_enabled():
+            return None, None, None, *context.quick(gradient)
+        # Views keep an input that was made from another from counting for both.
+        inputs = [tensor.view_as(tensor) for tensor in context.saved_tensors]
+        free = [tensor for tensor in inputs if tensor.requires_grad]
+        found = iter(torch.autograd.grad(context.plain(*inputs), free, gradient, create_graph=True))
+        return None, None, None, *(next(found) if t.requires_grad else None for t in inputs)
+
+
+def as_rows(tensor: Tensor) -> Any:
+    """A contiguous array with two dimensions."""
+    return tensor.detach().reshape(-1, tensor.shape[-1]).contiguous().numpy()
+
+
+def delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Tensor, Tensor]:
     """Σ scale × input × error over the rows, for the weight, and Σ scale × error, for the bias."""
     from pgmzoo.kernels.bits import pack_bits, transpose_bits
     from pgmzoo.kernels.row_sums import bit_product
@@ -25,68 +53,6 @@ def _delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Ten
     return torch.from_numpy(both[:-1]), torch.from_numpy(both[-1])
 
 
-class Affine(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, bits: Any, weight: Tensor, bias: Tensor, shape: torch.Size) -> Tensor:
-        from pgmzoo.kernels.row_sums import bit_product
-
-        context.inputs = bits, len(weight)
-        sums = bit_product(bits, weight.detach().numpy(), offset=bias.detach().numpy())
-        return torch.from_numpy(sums.reshape(*shape, -1))
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (bits, units), errors = context.inputs, as_rows(gradient).numpy()
-        return None, *_delta_rule(bits, units, errors, torch.ones(len(errors))), None
-
-
-class ThroughLayer(torch.autograd.Function):
-    """Gives log-probabilities their gradient for the parameters, from that for the field."""
-
-    @staticmethod
-    def forward(
-        context: Any, result: Tensor, errors: Any, bits: Any, weight: Tensor, bias: Tensor
-    ) -> Tensor:
-        context.inputs = bits, len(weight), errors
-        return result.clone()
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        bits, units, errors = context.inputs
-        return gradient, None, None, *_delta_rule(bits, units, errors, gradient)
-
-
-class ThroughErrors(torch.autograd.Function):
-    """Gives them `sign × errors` as their gradient for `source`: a field, or Gaussian values."""
-
-    @staticmethod
-    def forward(context: Any, result: Tensor, errors: Any, source: Tensor, sign: int) -> Tensor:
-        context.errors, context.shape, context.sign = torch.from_numpy(errors), source.shape, sign
-        return result.clone()
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        scaled = context.errors * (context.sign * gradient.reshape(-1, 1))
-        return gradient, None, scaled.view(-1, *context.shape).sum(0), None
-
-
-class Tilted(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, *inputs: Tensor) -> Tensor:
-        from pgmzoo.kernels.tilts import tilted_sums
-
-        context.inputs = [as_rows(tensor).numpy() for tensor in inputs]
-        totals, context.slopes = map(torch.from_numpy, tilted_sums(*context.inputs))
-        return totals
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        from pgmzoo.kernels.tilts import logits_gradient
-
-        logits, scales, weight = context.inputs
-        for_logits = logits_gradient(logits, scales, weight, as_rows(gradient).numpy())
-        return torch.from_numpy(for_logits), gradient * context.slopes, None
+def summed_errors(errors: Any, scales: Tensor, shape: torch.Size) -> Tensor:
+    """Each row's errors times its scale, added up over the rows that share an entry of `shape`."""
+    return (torch.from_numpy(errors) * scales.reshape(-1, 1)).view(-1, *shape).sum(0)

@@ -64,7 +64,7 @@ def _fits_rows(plus: Tensor, left: Tensor) -> bool:
 
 
 def is_two_valued(rows: Tensor, low: int) -> bool:
-    """Whether rows on the CPU are all `low` or 1, which is 0 or −1; False for any others."""
+    """Whether every entry is 1 or `low` (0 or −1); False for rows that kernels cannot take."""
     if not kernels_take(rows):
         return False
     values = rows.numpy()

@@ -58,7 +58,7 @@ def gibbs(
             state = model._gibbs(state, steps * (1 if draw else draws // 2), False, generator)
             yield state
 
-    visited = visit({"x": rows.to(next(model.parameters()))})
+    visited = visit({"x": rows.to(model._like)})
     return _report("Gibbs sampling", model, visited, model.layers)
 
 
@@ -105,7 +105,7 @@ def posterior(
 ) -> Report:
     """Do the chains of `model.posterior(x, "gibbs")` mix? The options are those of `gibbs`."""
     check_sampled(model)
-    rows, generator = model._read(x).to(next(model.parameters())), model._generator(seed)
+    rows, generator = model._read(x).to(model._like), model._generator(seed)
     _check_size(model, chains, draws, steps, len(rows))
     hidden, gaps = list(model.layers)[1:], has_gaps(rows)
     if not sum(model.sizes[1:]):
@@ -140,7 +140,7 @@ def _scattered(model: Sampled, count: int, generator: Generator) -> Tensor:
         raise ValueError("word counts need start: documents, whose lengths the chains keep")
     model._check_finite()
     units = model.energy().units["x"] if isinstance(model, EnergyModel) else model.columns.units
-    rows = units.sample(next(model.parameters()).new_zeros(count, model.sizes[0]), generator)
+    rows = units.sample(model._like.new_zeros(count, model.sizes[0]), generator)
     if isinstance(model, EnergyModel) and (anchors := model._anchors()):
         near = anchors["x"][: count // 2]
         rows[: len(near)] = near

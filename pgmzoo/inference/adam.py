@@ -12,6 +12,7 @@ from pgmzoo.core.energy import State
 from pgmzoo.inference.batches import Batches
 
 BETAS = 0.9, 0.99
+_STATE = "step", "exp_avg", "exp_avg_sq"
 RowLoss = Callable[[Tensor, Tensor], Tensor]  # From a batch and its rows' places in the data.
 
 
@@ -35,7 +36,7 @@ def adam_step(
         return
     # The fused step goes through memory in order, so all must be laid out alike.
     slopes = [g if g.stride() == p.stride() else torch.empty_like(p).copy_(g) for p, g, _ in given]
-    steps, means, squares = ([own[2][name] for own in given] for name in given[0][2])
+    steps, means, squares = ([own[2][name] for own in given] for name in _STATE)
     adam(
         [own[0] for own in given], slopes, means, squares, [], steps, fused=True, amsgrad=False,
         beta1=betas[0], beta2=betas[1], lr=rate, weight_decay=0, eps=1e-8, maximize=maximize,
@@ -59,12 +60,8 @@ class AdamLearner:
         batches: Batches,
         memory: Sequence[Any] = (),
     ) -> None:
-        self._memory, self._loss, self._penalty, self._batches = (
-            list(memory),
-            loss,
-            penalty,
-            batches,
-        )
+        self._memory, self._batches = list(memory), batches
+        self._loss, self._penalty = loss, penalty
         self._trained = sorted(parameters, key=lambda p: not any(p is d for d in decayed))
         self._decayed = sum(any(p is d for d in decayed) for p in parameters)
         self._optimiser: list[State] = [{} for _ in parameters]

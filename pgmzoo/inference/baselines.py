@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from pgmzoo.core.energy import State
+from pgmzoo.inference.adam import adam_step
+
 _HIDDEN = 100
 _MEMORY = 0.8
 
@@ -17,7 +20,7 @@ class Baseline:
         for parameter in output.parameters():
             nn.init.zeros_(parameter)
         self._net = nn.Sequential(nn.Linear(features, _HIDDEN), nn.Tanh(), output).to(like)
-        self._optimiser = torch.optim.Adam(self._net.parameters(), lr=3e-3, fused=True)
+        self._optimiser: list[State] = [{} for _ in self._net.parameters()]
         self._mean, self._variance = like.new_zeros(()), like.new_zeros(())
         self._updates = 0
 
@@ -26,9 +29,10 @@ class Baseline:
         rest = signal - self._mean - 10 * self._net(features).squeeze(-1)
         centred = rest.detach() / (self._variance.sqrt().clamp(min=1) if normalize else 1)
         if torch.is_grad_enabled():
-            self._optimiser.zero_grad()
-            (rest - rest.detach().mean() * (self._updates == 0)).square().mean().backward()
-            self._optimiser.step()
+            loss = (rest - rest.detach().mean() * (self._updates == 0)).square().mean()
+            own = list(self._net.parameters())
+            plain, gradients = [p.detach() for p in own], torch.autograd.grad(loss, own)
+            adam_step(plain, gradients, self._optimiser, 3e-3, betas=(0.9, 0.999))
             share = 1 - _MEMORY if self._updates else 1.0
             self._mean += share * rest.detach().mean()
             self._variance.lerp_(rest.detach().var(correction=0), share)

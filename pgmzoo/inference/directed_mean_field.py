@@ -89,10 +89,8 @@ def _ascend(net: SigmoidNet, x: Tensor, means: Tensor) -> Tensor:
     states: list[State] = [{} for _ in free]
     for step in range(STEPS):
         total = bound(net, x, logits, [slope.sigmoid() for slope in slopes]).sum()
-        gradients, rate = (
-            torch.autograd.grad(total, free, allow_unused=True),
-            0.4 * (1 - step / STEPS) ** 2,
-        )
+        gradients = torch.autograd.grad(total, free, allow_unused=True)
+        rate = 0.4 * (1 - step / STEPS) ** 2
         adam_step(
             [p.detach() for p in free], gradients, states, rate, maximize=True, betas=(0.8, 0.9)
         )

@@ -86,11 +86,8 @@ class LengthChains:
     def swap(self, lengths: Tensor, gap: int) -> None:
         """Offer a trade of lengths to pairs of chains that stand `gap` apart."""
         noise = uniform(self._generator, len(lengths) + 1).cpu().numpy()
-        own, scores, places = (
-            lengths.cpu().numpy(),
-            self.per_word.cpu().numpy(),
-            np.arange(len(lengths)),
-        )
+        own, scores = lengths.cpu().numpy(), self.per_word.cpu().numpy()
+        places = np.arange(len(lengths))
         lower = places[:-gap][(places[:-gap] + int(noise[-1] * 2 * gap)) // gap % 2 == 0]
         gain = (own[lower] - own[lower + gap]) * (scores[lower + gap] - scores[lower])
         lower = lower[np.log1p(-noise[lower]) < gain]

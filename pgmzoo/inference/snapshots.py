@@ -64,9 +64,7 @@ def _stored(value: Any) -> Any:
 
 def _slots(name: str, holder: Any, key: Any) -> Iterator[_Slot]:
     value = holder[key]
-    if isinstance(value, torch.optim.Optimizer):
-        value = [value.state.get(p, {}) for group in value.param_groups for p in group["params"]]
-    elif isinstance(value, torch.nn.Module):
+    if isinstance(value, torch.nn.Module):
         value = list(value.parameters())
     if hasattr(value, "changing"):
         keys, value = value.changing, _Attributes(value)

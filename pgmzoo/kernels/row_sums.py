@@ -171,6 +171,7 @@ def _multiply_blocks(blocks: range, job: _Product, values: Array | None) -> None
 
 @inner
 def _aligned(size: int) -> Array:
+    """`aligned`, for use inside kernels."""
     spare = np.empty(size + 16, np.float32)
     skip = -as_int(spare.ctypes.data) % 64 // 4
     return spare[skip : skip + size]

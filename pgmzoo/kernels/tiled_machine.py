@@ -55,11 +55,10 @@ class TiledMachine:
             )
         gains, centres, mask, learned, raw = np.zeros((5, words_for(visible) * WIDTH), np.float32)
         gains[:], mask[visible - upper : visible] = 1, 1
+        # Mean field sets out from the centres, as they are at each update.
         self._upper = Upper(visible - upper, visible, mask, centres, steps) if upper else None
         shares = np.repeat([1 / rows, -1 / chains], [rows, chains]).astype(np.float32)
-        self.rule = Rule(
-            shares, centres, np.zeros_like(self.h.alone), gains, 0.0, 0.0, 0.0, 0.0, 0.0, True, 1.0
-        )
+        self.rule = Rule(shares, centres, np.zeros_like(self.h.alone), gains)
         self.spreads = Spreads(learned, raw, 0.0)
         self.adam: Adam | None = None
 

@@ -32,13 +32,13 @@ class Rule(NamedTuple):
     visible_centres: Array
     hidden_centres: Array
     gains: Array  # Each visible unit's factor on the rate, and divisor of the decay.
-    centre_rate: float
-    rate: float
-    decay: float
-    sparsity_target: float
-    sparsity_cost: float
-    persistent: bool
-    downward: float  # The factor on the weights from the hidden layer to the visible one.
+    centre_rate: float = 0.0
+    rate: float = 0.0
+    decay: float = 0.0
+    sparsity_target: float = 0.0
+    sparsity_cost: float = 0.0
+    persistent: bool = True
+    downward: float = 1.0  # The factor on the weights from the hidden layer to the visible one.
 
 
 class Spreads(NamedTuple):

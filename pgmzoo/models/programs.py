@@ -219,8 +219,9 @@ class DirectedPrograms(LayeredModel):
         return plate(self.site("data"), size, rows, self._like.device)
 
     def _own(self, model: Program, guide: Program) -> tuple[Program, Program]:
-        """For the library's own algorithms: marked as `Direct`, unless the guide is a user's."""
-        return (model, guide) if self.recognition.widths is None else (Direct(model), Direct(guide))
+        """For our algorithms: marked as `Direct`, unless a user's guide or subclass has a part."""
+        ours = self.recognition.widths is not None and type(self).__module__.startswith("pgmzoo.")
+        return (Direct(model), Direct(guide)) if ours else (model, guide)
 
     @property
     def _programs(self) -> tuple[Program, Program]:
