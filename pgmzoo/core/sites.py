@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar
 
+import numpy as np
 import pyro
 import torch
 from pyro.distributions import TorchDistribution, constraints
@@ -122,7 +123,7 @@ class BitVectors(TorchDistribution):
     def _spread(self, log_prob: Tensor) -> Tensor:
         if log_prob.shape == self.batch_shape:
             return log_prob
-        return log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
+        return log_prob.expand(np.broadcast_shapes(log_prob.shape, self.batch_shape))
 
     def _checked(self, value: Tensor) -> Tensor:
         if self._validate_args:
