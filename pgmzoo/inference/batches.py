@@ -158,10 +158,8 @@ class Batches:
         """The next batches, shape (count, size, columns)."""
         wanted, present = count * self.size, self._present
         if (epochs := -((len(self._waiting) - wanted) // len(present))) > 0:
-            more = present.repeat(epochs)
-            if self.per_epoch > 1:
-                more = present[torch.cat([self._deal() for _ in range(epochs)]).to(present.device)]
-            self._waiting = torch.cat([self._waiting, more])
+            order = torch.cat([self._deal() for _ in range(epochs)])
+            self._waiting = torch.cat([self._waiting, present[order.to(present.device)]])
         chosen, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
         self.places = chosen.view(count, self.size)[
             :, self._own
@@ -171,6 +169,8 @@ class Batches:
 
     def _deal(self) -> Tensor:
         """An epoch's order."""
+        if self.per_epoch == 1:
+            return torch.arange(len(self._present), device=self._present.device)
         if self._even:
             return permutation(len(self._present), self._dealer)
         return resample(self._frequencies, len(self._present), self._dealer)

@@ -1,6 +1,7 @@
 """Questions put to a guide of binary layers, in bounded memory."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -55,10 +56,13 @@ def sample(
     guide: Program, sites: list[str], rows: Tensor, count: int, units: int
 ) -> tuple[Tensor, Tensor]:
     """Draws as int8, shape (count, rows, hidden units), and the guide's marginal means."""
-    values, means = [], []
+    values, means, first = torch.empty(0), [], 0
     for part, counts in portions(rows, count, units):
-        drawn = (draw(guide, sites, part, some) for some in counts)
-        bits, sums = zip(*((value.to(torch.int8), total) for value, total in drawn), strict=True)
-        values.append(torch.cat(bits))
-        means.append(torch.stack(sums).sum(0) / count)
-    return torch.cat(values, dim=1), torch.cat(means)
+        places, total = slice(first, first := first + len(part)), torch.zeros(())
+        for end, some in zip(accumulate(counts), counts, strict=True):
+            drawn, summed = draw(guide, sites, part, some)
+            if not values.numel():
+                values = drawn.new_empty(count, len(rows), drawn.shape[2], dtype=torch.int8)
+            values[end - some : end, places], total = drawn, summed + total
+        means.append(total / count)
+    return values, torch.cat(means)
