@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from numba.core import event
+
 from benchmarks.cases import machines, nets, outside
 from benchmarks.cases.inputs import SIZES, Case, Done, Size
 from benchmarks.common import header, megabytes, row, trim
@@ -49,8 +51,10 @@ def _turn(work: Callable[[], object]) -> tuple[float, float]:
     """The least time of a call, and of a step of it."""
     times: list[float] = []
     while sum(times) < _ENOUGH and len(times) < 20:
-        began, done = clock(), work()
-        times.append(clock() - began)
+        with event.install_recorder("numba:compile") as compiled:
+            began, done = clock(), work()
+            seconds = clock() - began
+        times += [] if compiled.buffer else [seconds]  # A larger size may need further kernels.
     return min(times), min(times) / (done if isinstance(done, Done) else 1)
 
 

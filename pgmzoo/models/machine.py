@@ -51,17 +51,17 @@ class Machine(EnergyModel):
         rows, energy, resting = self._read(x), self.energy(), self._resting()
         places = split_by_gaps(rows)
         parts = [rows[at] for at in places] if len(places) > 1 else [rows]
+        plain = [clamped.factorises(energy, part) for part in parts]
         enumerated = [
-            clamped.factorises(energy, part)
-            or clamped.is_chosen(energy, part, method, 'method="ais"')
-            for part in parts
+            factorised or clamped.is_chosen(energy, part, method, 'method="ais"')
+            for part, factorised in zip(parts, plain, strict=True)
         ]
         log_z = self._log_z(log_partition, rows, method, chains, steps, budget, seed)
 
-        def score(part: Tensor, enumerated: bool) -> Estimate:
+        def score(part: Tensor, factorised: bool, enumerated: bool) -> Estimate:
             if method == "elbo":
                 return marginal.lower_bound(energy, part, resting, log_z.kind == "exact")
-            if clamped.factorises(energy, part) and log_z.kind != "exact":
+            if factorised and log_z.kind != "exact":
                 return likelihood.row_scores(energy, part)  # Its rounding is lost in that error.
             if enumerated:
                 return marginal.exact(energy, part)
@@ -69,7 +69,7 @@ class Machine(EnergyModel):
 
         with scoring(self, seed, method, budget, rows=rows) as seed:
             generator = self._generator(~seed)
-            found = Estimate.joined(list(map(score, parts, enumerated)), places)
+            found = Estimate.joined(list(map(score, parts, plain, enumerated)), places)
         return self._in_own_units(found.less(log_z), rows)
 
     def posterior(

@@ -252,4 +252,4 @@ class EnergyModel(LayeredModel):
         self.anchors.copy_(joined if self.anchors.is_floating_point() else joined > 0)
 
     def _resting(self) -> State:
-        return marginal.resting_means(self._anchors())
+        return marginal.resting_means(self._anchors() if len(self._anchored) > 1 else None)
