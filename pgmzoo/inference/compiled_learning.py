@@ -5,10 +5,10 @@ hidden layers.
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from pgmzoo.core import team
+from pgmzoo.core.energy import join
 from pgmzoo.core.layouts import one_hot_groups, real_span
 from pgmzoo.core.randomness import draw_key
 from pgmzoo.core.scales import FLOOR, Scales
@@ -110,13 +110,11 @@ class CompiledLearner:
             downward=float(learner.downward),
         )
         rule.weights[:rows] = weights.numpy()
-        rule.visible_centres[:visible] = torch.cat(
-            [learner.centres[a] for a in energy.visible_side]
-        )
-        rule.hidden_centres[:hidden] = learner.centres["h1"]
+        rule.visible_centres[:visible] = join(learner.centres, energy.visible_side).numpy()
+        rule.hidden_centres[:hidden] = learner.centres["h1"].numpy()
         self._centres = [rule.visible_centres, rule.hidden_centres]
         if self._spins:
-            rule.visible_centres[: self._columns] = (learner.centres["x"] + 1) / 2
+            rule.visible_centres[: self._columns] = (learner.centres["x"].numpy() + 1) / 2
             rule.gains[: self._columns] = 4
         if state is None:
             rule.weights[rows:] = -weights.numpy()

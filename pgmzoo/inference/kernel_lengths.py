@@ -1,6 +1,5 @@
 """`LengthChains` whose steps are calls of a kernel, on a CPU."""
 
-import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -17,9 +16,9 @@ class CompiledLengthChains(LengthChains):
         super().__init__(energy, state, generator)
 
     def _look(self, h1: Tensor) -> tuple[Tensor, Tensor]:
-        found = torch.empty(len(h1)), torch.empty(h1.shape)
-        self._call(h1.contiguous(), *found, found[0], found[1], np.empty((0, 2)))
-        return found
+        per_word, gains, unused = h1.new_empty(len(h1)), h1.new_empty(h1.shape), h1.new_empty(0, 0)
+        self._call(h1, per_word, gains, unused.flatten(), unused, unused.double())
+        return per_word, gains
 
     def _flip(self, lengths: Tensor, above: Tensor) -> None:
         # Callers may still hold the present ones.
@@ -29,5 +28,5 @@ class CompiledLengthChains(LengthChains):
             h1, self.per_word, self._gains, lengths.flatten(), torch.atleast_2d(above), noise
         )
 
-    def _call(self, *arrays: object) -> None:
-        length_steps.step(self._words, *map(np.ascontiguousarray, arrays))
+    def _call(self, *arrays: Tensor) -> None:
+        length_steps.step(self._words, *(array.contiguous().numpy() for array in arrays))
