@@ -14,7 +14,7 @@ from benchmarks.peers import gibbs_runs, in_rbms
 from pgmzoo.kernels.compiler import aligned
 from pgmzoo.kernels.lanes import WIDTH, lane_sum, load
 
-CHAINS, OURS, THEIRS = 100, 2000, 150  # Sweeps or rungs of a call.
+CHAINS, OURS, THEIRS, RUNGS = 100, 600, 60, 1000  # Short calls can miss a slow spell.
 
 
 @numba.njit
@@ -47,7 +47,7 @@ def main() -> None:
     start = rbm.gibbs(torch.zeros(CHAINS, 784), steps=1000, seed=0)
 
     def anneal() -> int:
-        return rbm.log_partition("ais", chains=CHAINS, steps=OURS, seed=0).details["sweeps"]
+        return rbm.log_partition("ais", chains=CHAINS, steps=RUNGS, seed=0).details["sweeps"]
 
     def on_one_thread() -> None:
         torch.set_num_threads(1)
@@ -63,7 +63,7 @@ def main() -> None:
     }
     header("Work", "By", "µs", "Against pgmzoo")
     for work, entrants, count in [("Sweep", sweeps, OURS), ("AIS rung", rungs, anneal() / CHAINS)]:
-        times = race(entrants, rounds=3)
+        times = race(entrants, rounds=12)
         own = times["pgmzoo"] / count
         for name, seconds in times.items():
             each = seconds / (count if name in ("pgmzoo", "one thread") else THEIRS)

@@ -20,7 +20,7 @@ def main() -> None:
     rows = mnist("train")[: 100 * STEPS].contiguous()
     sbn = pz.SBN([784, 200, 200, 200]).fit(rows, valid=False, epochs=10, seed=0)
     stock, shape = (
-        StockNet(sbn),
+        StockNet(sbn, "bernoulli", 3),
         {"num_particles": 10, "vectorize_particles": True, "max_plate_nesting": 1},
     )
 

@@ -54,7 +54,7 @@ def main() -> None:
         "pandas, told its separator": partial(pd.read_csv, path, sep=" ", header=None),
     }
     header("Work", "Seconds")
-    for name, seconds in race(reads, rounds=2).items():
+    for name, seconds in race(reads, rounds=3).items():
         row(name, f"{seconds:.2f}")
     print()
     with tempfile.TemporaryDirectory() as folder:
@@ -64,7 +64,7 @@ def main() -> None:
                 maps[n], k=1, epochs=1
             ),
             "200 chains, 100 sweeps": lambda n: rbm.gibbs(rows[: 200 * n], steps=100),
-            "500 rungs": lambda n: rbm.log_partition("ais", chains=100, steps=500 * n),
+            "500 rungs": lambda n: rbm.log_partition("ais", chains=100, steps=500 * n, seed=0),
             "100 particles, 200 rows": lambda n: sbn.log_likelihood(
                 rows[:200], "importance", particles=100 * n
             ),
@@ -72,5 +72,6 @@ def main() -> None:
         header("Work", "Seconds", "At ten times", "Added MB", "At ten times")
         for name, work in works.items():
             work(1)
-            (first, memory), (later, more) = (_cost(partial(work, n)) for n in (1, 10))
+            costs = [_cost(partial(work, n)) for n in (1, 10) * 2]
+            (first, memory), (later, more) = min(costs[::2]), min(costs[1::2])
             row(name, f"{first:.2f}", f"{later:.2f}", f"{memory:.0f}", f"{more:.0f}")

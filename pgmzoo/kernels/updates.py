@@ -61,17 +61,25 @@ class _Sums(NamedTuple):
 
 
 @inner
-def _gather_visible(x: Side, extras: BothExtras, rule: Rule, batch: int, sums: _Sums) -> None:
+def _gather_visible(
+    x: Side, extras: BothExtras, upper: Upper | None, rule: Rule, batch: int, sums: _Sums
+) -> None:
     """Sum over the rows, and move the centres."""
     for word in range(x.bits.shape[1]):
         unit = word * WIDTH
         transpose_word(x.bits, word, sums.rows_on)
         activity = squares = change = square = from_bits(0)
+        real = False  # Whether the word has any real values, which are slow to fetch.
+        if extras is not None:
+            real = extras[0].first < unit + WIDTH and unit < extras[0].last
+        if upper is not None:
+            real |= upper.first < unit + WIDTH
         for row in range(len(x.bits)):
             value = from_bits(x.bits[row, word])
-            if extras is not None:
-                value = value + load(extras[0].values, row * extras[0].values.shape[1] + unit)
-                square = square + rule.weights[row] * value * value
+            if extras is not None:  # noqa: SIM102  # Numba prunes only a plain test for None.
+                if real:
+                    value = value + load(extras[0].values, row * extras[0].values.shape[1] + unit)
+                    square = square + rule.weights[row] * value * value
             change = change + rule.weights[row] * value
             if row == batch - 1:
                 activity, squares = change, square
@@ -225,7 +233,7 @@ def run_updates(
                 for word in range(seen.shape[1]):
                     seen[chain, word] = 0
         spread(run_chains, chains, threads, (x, h, extras, sweeps, None))
-        _gather_visible(x, extras, rule, size, sums)
+        _gather_visible(x, extras, upper, rule, size, sums)
         count_update(adam)
         spread(_update_tiles, range(tiles), threads, (x, h, extras, upper, rule, adam, size, sums))
         if adam is not None:
