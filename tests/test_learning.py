@@ -13,8 +13,9 @@ import pgmzoo as pz
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.evaluation.balancing import balance
 from pgmzoo.evaluation.partition import Annealer
-from pgmzoo.inference import training
+from pgmzoo.inference import contrastive, training
 from pgmzoo.inference.batches import Batches, Sample
+from pgmzoo.inference.compiled_learning import CompiledLearner, fastest
 from pgmzoo.models import options as fit_options
 
 ONE_PLAIN_STEP = {"valid": False, "epochs": 1, "centered": False, "weight_decay": 0}
@@ -57,6 +58,27 @@ def test_cd_1_takes_one_step_from_the_data(on_path):
     after = oracle.transition_matrix(rbm)[5] @ all_states(4)
     found = change(on_path(rbm), rows, method="cd", k=1, batch_size=len(rows), seed=0)[0]
     assert (np.abs(found - (rows[0] - after)) < 4 * np.sqrt(after * (1 - after) / len(rows))).all()
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (130, 70), (64, 128)])
+def test_the_compiled_learner_matches_the_reference(shape):
+    """Huge visible biases decide the chains' states, so both learners see the same ones."""
+    generator, results = make_generator(0), []
+    batches = torch.rand(4, 37, shape[0], generator=generator).round()
+    weights = torch.rand(37, generator=generator).softmax(0)
+    for compiled in (False, True):
+        energy = random_rbm(*shape, scale=0.05).energy()
+        energy.biases["x"].sign_().mul_(50)
+        phases = contrastive.PersistentChains(2, {"h1": torch.zeros(90, shape[1])}, generator)
+        centres = {a: torch.linspace(0.1, 0.6, len(bias)) for a, bias in energy.biases.items()}
+        learner = contrastive.ContrastiveLearner(energy, phases, centres, 0.2, 0.05, 0.3)
+        if compiled:
+            learner = fastest(learner)
+            assert isinstance(learner, CompiledLearner)
+        learner.learn(batches[:3], weights, 0.02, 0.1)
+        learner.learn(batches[3:], weights, 0.01, 0.0)
+        results.append(flat(learner.parameters))
+    np.testing.assert_allclose(*results, atol=2e-5)
 
 
 def test_centering_learns_the_same_from_flipped_data():

@@ -42,7 +42,7 @@ def directed(family: str, kind: str, size: Size) -> Iterator[Case]:
     pyro.enable_validation(False)
     model, rows = trained(family, kind, size), data(kind, size)
     stock, units, few = StockNet(model, kind), encoded(model, kind, rows), slice(size.rows // 10)
-    yield from (_sbn if family == "SBN" else _dbn)(kind, size, stock, units)
+    yield from _sbn(kind, size, stock, units) if family == "SBN" else _dbn(kind, size, units)
     guess = partial(model.posterior, rows[few], "guide", draws=10)
     yield Case("guide", guess, {"stock Pyro": partial(stock.guess, units[few], 40)})
     means = {"torch": lambda: stock.means(encoded(model, kind, rows))}
@@ -79,7 +79,7 @@ def _sbn(kind: str, size: Size, stock: StockNet, units: Tensor) -> Iterator[Case
         yield Case(f"`{loss.__name__}`", ours, peers, DENSE)
 
 
-def _dbn(kind: str, size: Size, _: StockNet, units: Tensor) -> Iterator[Case]:
+def _dbn(kind: str, size: Size, units: Tensor) -> Iterator[Case]:
     model, rows = trained("DBN", kind, size), data(kind, size)
     lower, upper = trained("RBM", kind, size).energy(), model.top.energy()
 

@@ -13,7 +13,15 @@ from torch.overrides import has_torch_function
 from pgmzoo.core.gradients import as_rows, delta_rule, summed_errors, with_gradients
 from pgmzoo.core.layouts import one_hot_groups, real_span, sized_like, spans
 from pgmzoo.core.products import kernels_take, product, sparse_form
-from pgmzoo.core.units import LOW_VALUES, Bernoulli, Gaussian, Multinomial, Units, toss
+from pgmzoo.core.units import (
+    HALF_LOG_TWO_PI,
+    LOW_VALUES,
+    Bernoulli,
+    Gaussian,
+    Multinomial,
+    Units,
+    toss,
+)
 
 _WORTH_COMPILING = 10_000  # Units in all rows.
 _WORDS = Multinomial()  # One that stands for all, whatever their totals.
@@ -127,7 +135,7 @@ def _plain_log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:
     if units == Bernoulli():
         return (values * field - softplus(field, threshold=40)).sum(-1)
     if units == Gaussian():  # From the differences, as large values would cancel.
-        return units.log_base(values - field) - field.shape[-1] * math.log(2 * math.pi) / 2
+        return units.log_base(values - field) - field.shape[-1] * HALF_LOG_TWO_PI
     units = sized_like(units, values)
     return (values * field).sum(-1) + units.log_base(values) - units.log_normalizer(field)
 

@@ -93,10 +93,10 @@ class TableColumns(EncodedColumns):
             values = self.decode(rows)
             known = self.numbers(like, "data", missing=True).to(values)
             values = values.where(known.isnan(), known)
+            values = values.float() if single else values
         else:  # In parts that stay in the cache.
             kind = torch.float32 if single else torch.float64
             values = by_parts(lambda part: self.decode(part).to(kind), rows, rows, 8 * self.width)
-        values = values.float() if single else values
         texts = any(isinstance(level, str) for _, levels in self._categories for level in levels)
         if not (texts or is_frame(like) or (like is None and self.names is not None)):
             for place, levels in self._categories:

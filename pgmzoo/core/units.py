@@ -17,7 +17,7 @@ from pgmzoo.core.products import kernels_take
 
 _WORTH_COMPILING = 100_000  # Units in all rows.
 MOST_WORDS = 10**6  # In one row of counts.
-_HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
+HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Units(Protocol):
@@ -129,7 +129,7 @@ class Gaussian:
         return torch.linalg.vecdot(state, state) / -2
 
     def terms(self, field: Tensor) -> tuple[Tensor, Tensor]:
-        return field, field.square() / 2 + _HALF_LOG_TWO_PI
+        return field, field.square() / 2 + HALF_LOG_TWO_PI
 
     def mean(self, field: Tensor) -> Tensor:
         return field

@@ -62,13 +62,12 @@ def exact(energy: Energy, rows: Tensor) -> Estimate:
 
 def lower_bound(energy: Energy, rows: Tensor, resting: State, precise: bool = True) -> Estimate:
     """The mean-field bound, which has no sampling error; in float64 if it is `precise`."""
-    parts = []
+    parts, doubled = [], energy.double() if precise else None
     for part in _parts(energy, rows):
         posterior = energy.given(part, scored=not precise)
         fields = mean_field(posterior, resting).fields
-        parts.append(
-            bound(energy.double().given(part.double()) if precise else posterior, fields).double()
-        )
+        scored = posterior if doubled is None else doubled.given(part.double())
+        parts.append(bound(scored, fields).double())
     return replace(Estimate.exact_mean(torch.cat(parts)), kind="lower bound", method="elbo")
 
 

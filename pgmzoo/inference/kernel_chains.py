@@ -115,7 +115,7 @@ class CompiledChains(_KernelChains):
         first = self.energy.size(layers[: layers.index(name)])
         end = first + self.energy.size([name])
         values = torch.from_numpy(unpack_bits(bits, end, first))
-        if self._extras and not is_discrete(unpinned(self.energy.units[name])):
+        if not is_discrete(unpinned(self.energy.units[name])):
             values += torch.from_numpy(self._extras[name in self.kept].values[:, first:end])
         return 2 * values - 1 if self._lows[name] else values
 

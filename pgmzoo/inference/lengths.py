@@ -95,6 +95,7 @@ class LengthChains:
         self.keep(torch.from_numpy(places).to(lengths.device))
 
     def keep(self, chosen: Tensor) -> None:
+        # At every step, and several times as quick as `select`'s indexing.
         self.state = {layer: value.index_select(0, chosen) for layer, value in self.state.items()}
         self.per_word, self._gains = self.per_word[chosen], self._gains.index_select(0, chosen)
 

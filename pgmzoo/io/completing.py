@@ -17,11 +17,12 @@ def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
 
     With `spelled`, numbers that were text keep their very digits.
     """
-    blocks = [frame.to_numpy() for frame in (cells, values, filled)]
-    if spelled and _are_plain_numbers(*blocks) and len(set(filled.dtypes)) == 1:
-        own, read, guessed = (block.ravel() for block in blocks)  # As one long column.
-        whole = _completed(own, read, guessed, spelled)
-        return pd.DataFrame(whole.reshape(values.shape), values.index, values.columns, whole.dtype)
+    if spelled and len(set(filled.dtypes)) == 1:
+        blocks = [frame.to_numpy() for frame in (cells, values, filled)]
+        if _are_plain_numbers(*blocks):
+            own, read, guessed = (block.ravel() for block in blocks)  # As one long column.
+            whole = _completed(own, read, guessed, spelled).reshape(values.shape)
+            return pd.DataFrame(whole, values.index, values.columns, whole.dtype)
     triples = zip(_columns(cells), _columns(values), _columns(filled), strict=True)
     columns = [_completed(*triple, spelled) for triple in triples]
     if spelled and all(column.dtype == object for column in columns):  # One block is quicker.
