@@ -8,11 +8,12 @@ from scipy import stats
 
 from pgmzoo.core.draws import draw
 from pgmzoo.core.energy import Energy
-from pgmzoo.core.fused import affine, layer_log_prob, tilted_softplus
+from pgmzoo.core.fused import affine, layer_log_prob
 from pgmzoo.core.layouts import Mixed, real_span
 from pgmzoo.core.products import product, sparse_form
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.table_columns import TableColumns
+from pgmzoo.core.tilting import mean_shifts, tilted_moments
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin, log_prob
 from pgmzoo.inference import exact
 from pgmzoo.inference.gibbs import TorchChains
@@ -258,17 +259,15 @@ def test_compiled_length_chains_move_like_the_reference(length):
 
 
 @given(sizes, sizes)
-def test_tilted_sums_and_their_gradients_are_torch_s(parents, children):
+def test_tilted_sums_are_torch_s(parents, children):
     generator = make_generator(parents)
-    logits, scales, weight, shares = (
-        torch.randn(*shape, generator=generator)
-        for shape in [(3, parents), (3, children), (parents, children), (3, children)]
-    )
+    shapes = (3, parents), (2, 3, children), (parents, children), (children,), (2, 3, children)
+    given = [torch.randn(*shape, generator=generator) for shape in shapes]
     results = []
     for kind in torch.float32, torch.float64:
-        free = [(4 * logits).to(kind).requires_grad_(), scales.to(kind).clone().requires_grad_()]
-        sums = tilted_softplus(*free, weight.to(kind))
-        results.append([sums, *torch.autograd.grad((shares * sums).sum(), free)])
+        logits, tilts, weight, bias, shares = (tensor.to(kind) for tensor in given)
+        common = 4 * logits, tilts, weight
+        results.append([*tilted_moments(*common, bias), mean_shifts(*common, shares)])
     torch.testing.assert_close(*results, check_dtype=False, atol=1e-4, rtol=1e-5)
 
 

@@ -12,7 +12,7 @@ from torch.overrides import has_torch_function
 
 from pgmzoo.core.gradients import as_rows, delta_rule, summed_errors, with_gradients
 from pgmzoo.core.layouts import one_hot_groups, real_span, sized_like, spans
-from pgmzoo.core.products import kernels_take, product, sparse_form
+from pgmzoo.core.products import product, sparse_form
 from pgmzoo.core.units import (
     HALF_LOG_TWO_PI,
     LOW_VALUES,
@@ -152,23 +152,3 @@ def _columns(units: Any, size: int) -> Any:
     groups = np.array([(0, size)] if _counts(units) else one_hot_groups(units, size), np.int64)
     two_valued, low = sum(widths.get(kind, 0) for kind in LOW_VALUES), LOW_VALUES.get(units, 0)
     return Columns(two_valued, float(low), widths.get(Gaussian(), 0), groups.reshape(-1, 2))
-
-
-def tilted_softplus(logits: Tensor, scales: Tensor, weight: Tensor) -> Tensor:
-    """Σ_j softplus(logits_j + scales_i × weight_ji), for each row and i."""
-    if not (logits.is_cpu and logits.dtype == scales.dtype and kernels_take(weight)):
-        return _plain_tilted(weight, logits, scales)
-    from pgmzoo.kernels.tilts import logits_gradient, tilted_sums
-
-    own, factors, matrix = as_rows(logits), as_rows(scales), as_rows(weight)
-    totals, slopes = tilted_sums(own, factors, matrix)
-
-    def quick(gradient: Tensor) -> tuple[Tensor, Tensor]:
-        for_logits = logits_gradient(own, factors, matrix, as_rows(gradient))
-        return torch.from_numpy(for_logits), gradient * torch.from_numpy(slopes)
-
-    return with_gradients(totals, quick, partial(_plain_tilted, weight), logits, scales)
-
-
-def _plain_tilted(weight: Tensor, logits: Tensor, scales: Tensor) -> Tensor:
-    return softplus(logits.unsqueeze(2) + scales.unsqueeze(1) * weight).sum(1)

@@ -174,7 +174,11 @@ class Categorical:
         return field - self._spread(self._log_sums(field)), torch.zeros_like(field)
 
     def mean(self, field: Tensor) -> Tensor:
-        return self.terms(field)[0].exp()
+        if not self._alike:
+            return self.terms(field)[0].exp()
+        axis = 0 if self.levels[0] < 16 else -1  # torch's softmax is slow along a short last one.
+        grouped = field.unflatten(-1, (-1, self.levels[0])).movedim(-1, axis)
+        return grouped.softmax(axis).movedim(axis, -1).flatten(-2)
 
     def sample(self, field: Tensor, generator: Generator) -> Tensor:
         noise = field.new_empty(field.shape).uniform_(generator=generator)
@@ -195,6 +199,10 @@ class Categorical:
         return units == torch.arange(len(self.groups), device=levels.device)
 
     @cached_property
+    def _alike(self) -> bool:
+        return len(set(self.levels)) == 1
+
+    @cached_property
     def _copies(self) -> dict[torch.device, tuple[Tensor, Tensor]]:
         return {}
 
@@ -205,7 +213,7 @@ class Categorical:
         return self._copies[device]
 
     def _log_sums(self, field: Tensor) -> Tensor:
-        if len(set(self.levels)) == 1:
+        if self._alike:
             return field.unflatten(-1, (-1, self.levels[0])).logsumexp(-1)
         peaks = self._reduce(field.detach(), "amax")
         return peaks + self._reduce((field - self._spread(peaks)).exp(), "sum").log()
