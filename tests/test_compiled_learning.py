@@ -5,16 +5,19 @@ from itertools import pairwise
 
 import pytest
 import torch
+from units_oracle import assert_counts
 
+import pgmzoo as pz
 from pgmzoo.core.energy import Energy
 from pgmzoo.core.layouts import Mixed, real_span
 from pgmzoo.core.randomness import make_generator
 from pgmzoo.core.scales import Scales
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Spin
-from pgmzoo.inference import contrastive
+from pgmzoo.inference import contrastive, site_layout
 from pgmzoo.inference.adaptive import AdaptiveLearner
 from pgmzoo.inference.compiled_learning import CompiledLearner, fastest
 from pgmzoo.inference.gibbs import draw_rest
+from pgmzoo.inference.site_learning import SiteLearner
 from pgmzoo.kernels.bits import unpack_bits
 
 TABLE = Mixed(((Bernoulli(), 60), (Gaussian(), 75), (Categorical((3, 4)), 7)))
@@ -127,3 +130,58 @@ def test_cd_chains_begin_at_their_rows(visible, hidden):
     theirs = draw_rest(energy, draw_rest(energy, {"x": rows}, generator), generator)["x"]
     errors = ((ours.var(0) + theirs.var(0)) / count).sqrt()
     assert ((ours.mean(0) - theirs.mean(0)) / errors).abs().max() < 4.5
+
+
+def graph_machine(units, size, share):
+    generator = make_generator(size)
+    pairs = torch.combinations(torch.arange(size))
+    edges = pairs[torch.rand(len(pairs), generator=generator) < share]
+    machine = pz.BoltzmannMachine(size, 0, edges, units)
+    for parameter in machine.parameters():
+        parameter.detach().normal_(std=0.3, generator=generator)
+    return machine
+
+
+@pytest.mark.parametrize("units", ["bernoulli", "spin"])
+@pytest.mark.parametrize(("size", "share"), [(7, 1), (70, 0.6), (130, 0.02)])
+def test_a_graph_s_compiled_updates_are_torch_s(units, size, share):
+    energy, generator = graph_machine(units, size, share).energy(), make_generator(1)
+    twin, centres = energy.copy(), {"x": torch.linspace(0.1, 0.6, size), "h1": torch.zeros(0)}
+    rows = energy.units["x"].sample(torch.zeros(4, 70, size), generator)
+    phases = contrastive.PersistentChains(2, {"x": rows[0, :37]}, generator)
+
+    def replayed(energy, _):
+        return [contrastive.Phase.even(phases.state | energy.means(phases.state))]
+
+    reference = contrastive.ContrastiveLearner(twin, replayed, deepcopy(centres), 0.2)
+    compiled = fastest(contrastive.ContrastiveLearner(energy, phases, centres, 0.2))
+    assert isinstance(compiled, SiteLearner)
+    for batch in rows.split(1):
+        for learner in compiled, reference:
+            learner.learn(batch, torch.full((70,), 1 / 70), 0.1, 0.05)
+        torch.testing.assert_close(compiled.parameters, reference.parameters)
+        torch.testing.assert_close(compiled.centres, reference.centres)
+
+
+@pytest.mark.parametrize("units", ["bernoulli", "spin"])
+@pytest.mark.parametrize("share", [1, 0.3])
+def test_a_graph_s_chains_follow_the_weights_as_they_change(units, share, monkeypatch):
+    monkeypatch.setattr(site_layout, "_DENSE", 1 - share)  # A matrix, and then lists.
+    machine, generator = graph_machine(units, 5, share), make_generator(1)
+    energy, low = machine.energy(), machine.columns.low
+    phases = contrastive.PersistentChains(30, {"x": torch.ones(20_000, 5)}, generator)
+    centres = {"x": torch.zeros(5), "h1": torch.zeros(0)}
+    batches = torch.tensor([1.0, 1, low, 1, low]).expand(2, 10, 5)
+    learners = [
+        fastest(contrastive.ContrastiveLearner(*deepcopy((energy, phases, centres)), 0.0))
+        for _ in range(2)
+    ]
+    for count, learner in enumerate(learners, 1):
+        learner.learn(batches[:count], torch.full((10,), 0.1), 0.4 / (1 - low) ** 2, 0.0)
+    # The second update's chains ran under the weights that the first one left.
+    states = torch.cartesian_prod(*[torch.tensor([low, 1.0])] * 5)
+    first, second = machine.edges.T
+    bias, _, weights, _ = learners[0].parameters
+    scores = states @ bias + states[:, first] * states[:, second] @ weights
+    codes = (learners[1].model_phases.state["x"] > 0).numpy() @ [16, 8, 4, 2, 1]
+    assert_counts(codes, scores.double().softmax(0).numpy())

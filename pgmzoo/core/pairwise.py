@@ -63,12 +63,15 @@ def without_spins(energy: Energy) -> Energy:
         return energy
     precise = energy.double()
     lows = {a: bias.new_full(bias.shape[-1:], 1 - gaps[a]) for a, bias in precise.biases.items()}
+    fields = {a: precise.field(a, lows) for a in lows}
+    # A field has each edge from both of its ends.
+    halves = ((precise.biases[a] + fields[a]) @ lows[a] / 2 for a in lows if gaps[a] == 2)
     return replace(
         energy,
         units={a: Bernoulli() if gaps[a] == 2 else units for a, units in energy.units.items()},
-        biases={a: (gap * precise.field(a, lows)).to(energy.biases[a]) for a, gap in gaps.items()},
+        biases={a: (gap * fields[a]).to(energy.biases[a]) for a, gap in gaps.items()},
         weights={(a, b): gaps[a] * gaps[b] * w for (a, b), w in energy.weights.items()},
-        offset=precise.score(lows),
+        offset=sum(halves, precise.offset),
     )
 
 

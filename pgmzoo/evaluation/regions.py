@@ -40,11 +40,11 @@ class RegionRun:
 
     @property
     def landed(self) -> float:
-        return float(np.isin(self.places, list(self.region)).mean())
+        return float(_within(self.places, self.region).mean())
 
     def log_weights_in(self, region: Region) -> NDArray[np.float64]:
         """The log-weights for a region's part of Z: chains that ended elsewhere count as zero."""
-        return np.where(np.isin(self.places, list(region)), self.log_weights, -math.inf)
+        return np.where(_within(self.places, region), self.log_weights, -math.inf)
 
 
 def run_region(
@@ -62,7 +62,7 @@ def run_region(
     Scouts are many wherever a mode is easy to fall into, so they are redrawn by `log_masses`, a
     guess at each mode's part of Z.
     """
-    inside = np.isin(np.arange(atlas.modes), list(region))
+    inside = _within(np.arange(atlas.modes), region)
     masses = torch.from_numpy(np.where(inside | ~inside.any(), log_masses, -math.inf)).softmax(0)
     scouts, betas = atlas.draw_scouts(masses, generator), schedule.betas(steps)
     start = fitted_start(energy, scouts, int(masses @ atlas.places.bincount().cpu().double()))
@@ -72,7 +72,7 @@ def run_region(
     up, state = _spread(energy, drawn, start, 0, betas, generator)
     places, log_weights = atlas.locate(state).cpu().numpy(), log_start + up.sum(0)
     if not inside.any():  # Only the wild is left, from which no chain can set out.
-        found = np.where(np.isin(places, list(region)), log_weights, -math.inf)
+        found = np.where(_within(places, region), log_weights, -math.inf)
         return RegionRun(
             region,
             chains,
@@ -90,7 +90,7 @@ def run_region(
     down, _ = _spread(energy, begun, start, steps // 16, betas.flip(0), generator)
     # From a region, the mean reverse weight is Z_0 × P(a forward chain ends there) / Z_region.
     back = log_mean(down.sum(0))
-    landing = max(np.isin(places, list(region)).sum(), 0.5) / chains
+    landing = max(_within(places, region).sum(), 0.5) / chains
     reverse = LogMean(
         log_start + math.log(landing) - back.value,
         math.hypot(back.error, math.sqrt((1 - landing) / landing / chains)),
@@ -98,6 +98,10 @@ def run_region(
     variance = max(spread(up.sum(0)), spread(down.sum(0)))
     better = schedule.improved(up.var(1) + down.var(1)[::-1])
     return RegionRun(region, chains, steps, state, places, log_weights, reverse, variance, better)
+
+
+def _within(places: NDArray[np.int64], region: Region) -> NDArray[np.bool_]:
+    return np.isin(places, list(region), kind="sort")  # Much the quickest kind for a few modes.
 
 
 def _spread(

@@ -39,12 +39,12 @@ def descend(weight: Tensor, spins: Tensor, sweeps: int) -> Tensor:
     A flip lowers −½ s · weight · s by twice the field's size, so the energy never rises.
     """
     from pgmzoo.kernels.bits import pack_bits, unpack_bits
-    from pgmzoo.kernels.site_sweeps import make_sites, matrix_wiring, run_sites
+    from pgmzoo.kernels.site_sweeps import make_sites, matrix_wiring, padded, run_sites
     from pgmzoo.kernels.sweeps import Run
 
     matrix = weight.float().cpu().numpy()
     bias = -matrix.sum(1, dtype=np.float64) / 2  # For bits b = (s + 1) / 2, this halves the field.
     sites = make_sites(bias, np.zeros(1), pack_bits(spins.float().cpu().numpy()))
     frozen = np.full((sweeps + 1, 1), np.inf, np.float32)
-    run_sites(matrix_wiring(matrix), sites, Run(frozen, np.zeros(0), True, 0, 0))
+    run_sites(matrix_wiring(padded(matrix, 0)), sites, Run(frozen, np.zeros(0), True, 0, 0))
     return 2 * torch.from_numpy(unpack_bits(sites.bits, len(matrix))).to(spins) - 1

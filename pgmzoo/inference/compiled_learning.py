@@ -23,6 +23,7 @@ from pgmzoo.inference.contrastive import (
     PersistentChains,
 )
 from pgmzoo.inference.kernel_chains import CompiledChains
+from pgmzoo.inference.site_learning import SiteLearner
 from pgmzoo.inference.training import Learner
 
 
@@ -136,6 +137,8 @@ def fastest(learner: ContrastiveLearner, scales: Scales | None = None) -> Learne
     """The compiled twin where there is one. Real and counting units learn by Adam."""
     if _has_twin(learner):
         return CompiledLearner(learner, scales)
+    if SiteLearner.replaces(learner):
+        return SiteLearner(**vars(learner))
     return learner if learner.energy.discrete else AdaptiveLearner(learner, scales)
 
 

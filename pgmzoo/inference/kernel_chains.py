@@ -136,8 +136,8 @@ class SiteChains(_KernelChains):
         super().__init__(energy, state, generator, start)
         self._state, self._generator, self._start = state, generator, start
         self._model = as_bits(energy, self._in_bits)
-        self._order = site_layout.layout(self._model.graph).order
-        self._wiring = site_layout.wiring(self._model)
+        self._order, self._places, *_ = layout = site_layout.layout(self._model.graph)
+        self._wiring = site_layout.wiring(layout, self._model.weights.numpy())
         self._sites: Any = None
 
     def layer(self, name: str) -> Tensor:
@@ -150,7 +150,7 @@ class SiteChains(_KernelChains):
         if self._sites is None:
             return {layer: value.clone() for layer, value in self._state.items()}
         bits = torch.from_numpy(unpack_bits(self._sites.bits, len(self._order)))
-        values = self._model.values(torch.empty_like(bits).index_copy_(1, self._order, bits))
+        values = self._model.values(bits.index_select(1, self._places))
         return self.energy.split(values, list(self.energy.units))
 
     def _run(self, betas: Tensor, weigh: bool, move: bool) -> Tensor:

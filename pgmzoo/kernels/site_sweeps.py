@@ -20,7 +20,7 @@ from pgmzoo.kernels.philox import fill_random
 from pgmzoo.kernels.sweeps import Run
 from pgmzoo.kernels.threads import parallel, spread, threads_for
 
-_REFRESH = 128  # Sweeps after which drives are summed anew, which bounds their rounding drift.
+REFRESH = 128  # Sweeps after which drives are summed anew, which bounds their rounding drift.
 _SIGNS = np.array([1, -1], np.float32)
 
 
@@ -45,12 +45,12 @@ class Sites(NamedTuple):
 
 
 def matrix_wiring(matrix: Array) -> Wiring:
-    """From symmetric weights with a zero diagonal."""
+    """From symmetric weights with a zero diagonal, `padded` with zeros."""
     words, none = words_for(len(matrix)), np.zeros(0, np.uint32)
-    return Wiring(_padded(matrix, 0), none, none, np.zeros(0, np.float32), np.full(words, -1))
+    return Wiring(matrix, none, none, np.zeros(0, np.float32), np.full(words, -1))
 
 
-def list_wiring(starts: Array, neighbours: Array, weights: Array, crowded: Array) -> Wiring:
+def list_wiring(weights: Array, starts: Array, neighbours: Array, crowded: Array) -> Wiring:
     lists = starts.astype(np.uint32, copy=False), neighbours.astype(np.uint32, copy=False)
     return Wiring(np.zeros((0, 0), np.float32), *lists, weights, crowded)
 
@@ -59,13 +59,14 @@ def make_sites(bias: Array, base: Array, bits: Array) -> Sites:
     """`bits` is the packed state, and is changed."""
     bias, base = np.broadcast_arrays(np.atleast_2d(bias), base)
     drive = aligned(len(bits), bits.shape[1] * WIDTH)
-    return Sites(_padded(base, -100), _padded(bias - base, 0), drive, bits, np.zeros(len(bits)))
+    return Sites(padded(base, -100), padded(bias - base, 0), drive, bits, np.zeros(len(bits)))
 
 
-def _padded(rows: Array, filling: float) -> Array:
-    padded = aligned(len(rows), words_for(rows.shape[1]) * WIDTH)
-    padded[:, : rows.shape[1]], padded[:, rows.shape[1] :] = rows, filling
-    return padded
+def padded(rows: Array, filling: float) -> Array:
+    """To whole words."""
+    wider = aligned(len(rows), words_for(rows.shape[1]) * WIDTH)
+    wider[:, : rows.shape[1]], wider[:, rows.shape[1] :] = rows, filling
+    return wider
 
 
 @inlined
@@ -136,7 +137,7 @@ def _run_chains(chains: range, wiring: Wiring, sites: Sites, run: Run) -> None:
         score, log_weight = sites.scores[chain], 0.0
         for step in range(len(run.betas) - 1):
             time, old, new = run.clock + step, run.betas[step, column], run.betas[step + 1, column]
-            if time % _REFRESH == 0:
+            if time % REFRESH == 0:
                 score = _sum_anew(wiring, tilt, drive, bits)
             log_weight += (np.float64(new) - old) * score
             if run.move:

@@ -6,7 +6,6 @@ and `spread` hands it the address of a task.
 
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial, wraps
 from typing import Any, cast
 
@@ -47,9 +46,10 @@ def parallel(function: Function) -> Function:
     @wraps(function)
     def call(*arguments: Any) -> Any:
         # Numba's own pool, which serves where OpenMP is lacking, takes one caller at a time.
-        queued = arguments[-1] > 1 and numba.threading_layer() == "workqueue"
-        with _turn if queued else nullcontext():
-            return kernel(*arguments)
+        if arguments[-1] > 1 and numba.threading_layer() == "workqueue":
+            with _turn:
+                return kernel(*arguments)
+        return kernel(*arguments)
 
     return cast(Function, call)
 

@@ -83,7 +83,7 @@ class BoltzmannMachine(Machine):
         self.n_hidden, self.units, self.hidden, self.offset = n_hidden, units, units, 0.0
         size = n_visible + n_hidden
         pairs = all_pairs(size) if edges is None else read_pairs(edges, size)
-        blocks, places = np.divmod(np.unique(self._ranks(pairs)), size**2)
+        blocks, places = np.divmod(_distinct(self._ranks(pairs)), size**2)
         self.register_buffer("edges", torch.from_numpy(np.stack(np.divmod(places, size), axis=1)))
         self._counts = np.bincount(blocks, minlength=3).tolist()
         self._graphs = self._find_graphs()
@@ -369,3 +369,9 @@ class BoltzmannMachine(Machine):
 
     def _rebuild(self, description: dict[str, Any]) -> None:
         self.offset = float(description["offset"])
+
+
+def _distinct(numbers: Any) -> Any:
+    """In order. `np.unique` hashes them first, which takes many times as long."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
