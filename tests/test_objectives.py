@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import pyro
 import pyro.distributions as dist
@@ -102,16 +103,17 @@ def test_svi_trains_a_users_program_with_a_shorter_last_batch(kind):
 
 
 def test_scale_stays_outside_the_bound_and_masks_drop_rows():
-    rows, losses = torch.ones(4), []
-    for wrap in (
-        lambda f: f,
-        lambda f: poutine.scale(f, 7.0),
-        lambda f: poutine.mask(f, rows.cumsum(0) < 3),
-    ):
+    rows = torch.ones(4)
+
+    def loss(wrap):
         pyro.set_rng_seed(0)
-        losses.append(VIMCO().per_row(wrap(coin_model), wrap(coin_guide), rows))
-    torch.testing.assert_close(losses[1], 7 * losses[0])
-    torch.testing.assert_close(losses[2], losses[0] * torch.tensor([1, 1, 0, 0]))
+        return VIMCO().loss(wrap(coin_model), wrap(coin_guide), rows)
+
+    whole, first = loss(lambda f: f), rows.cumsum(0) < 3
+    assert loss(lambda f: poutine.scale(f, 7.0)) == pytest.approx(7 * whole)
+    parts = [loss(partial(poutine.mask, mask=mask)) for mask in (first, ~first)]
+    assert min(parts) > 0
+    assert sum(parts) == pytest.approx(whole)
 
 
 def test_a_reparameterised_latent_gets_the_right_gradient_too():
@@ -194,8 +196,8 @@ def test_programs_run_directly_give_what_they_give_under_pyro(kind):
     sbn, rows, results = SBN([6, 4, 3]), torch.eye(5, 6), []
     for programs in sbn._programs, (sbn.layers_down, sbn.layers_up):
         pyro.set_rng_seed(0)
-        losses = kind(3).per_row(*programs, rows, data_size=50)
-        results.append([losses, *torch.autograd.grad(losses.sum(), list(sbn.parameters()))])
+        loss = kind(3).differentiable_loss(*programs, rows, data_size=50)
+        results.append([loss, *torch.autograd.grad(loss, list(sbn.parameters()))])
     torch.testing.assert_close(*results)
 
 

@@ -77,7 +77,7 @@ class EncodedColumns(Columns):
     def units_of(self, numbers: Tensor, like: Tensor) -> Tensor:
         """`encode`, into the type of `like`, and by a kernel where one fits."""
         plain = type(numbers) is Tensor and numbers.ndim == 2 and not numbers.requires_grad
-        if plain and self._categories and holds_floats(numbers) and like.dtype == torch.float32:
+        if plain and holds_floats(numbers) and like.dtype == torch.float32:
             from pgmzoo.kernels.encoding import encode_rows
 
             table = numbers.contiguous().numpy()
@@ -122,7 +122,9 @@ class EncodedColumns(Columns):
     @cached_property
     def _own_places(self) -> Any:
         """Each categorical unit's place among its column's levels."""
-        return np.concatenate([np.arange(size, dtype=np.float32) for size in self._groups.levels])
+        return np.array(
+            [place for size in self._groups.levels for place in range(size)], np.float32
+        )
 
     def _plan_for(self, levels: Any) -> tuple[Any, Any]:
         runs: list[list[int]] = []

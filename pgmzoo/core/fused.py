@@ -13,6 +13,7 @@ from torch.overrides import has_torch_function
 from pgmzoo.core.gradients import as_rows, delta_rule, summed_errors, with_gradients
 from pgmzoo.core.layouts import one_hot_groups, real_span, sized_like, spans
 from pgmzoo.core.products import product, sparse_form
+from pgmzoo.core.randomness import global_seed
 from pgmzoo.core.units import (
     HALF_LOG_TWO_PI,
     LOW_VALUES,
@@ -36,7 +37,7 @@ class Origin(NamedTuple):
     bias: Tensor
 
 
-def _compiled(units: int, *tensors: Tensor) -> bool:
+def is_compiled(units: int, *tensors: Tensor) -> bool:
     # A tensor subclass would be lost in a kernel.
     plain = (t.is_cpu and t.dtype == torch.float32 for t in tensors)
     return units >= _WORTH_COMPILING and all(plain) and not has_torch_function(tensors)
@@ -46,7 +47,8 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Origin
     """`inputs @ weight + bias`, for rows (..., rows, units) and weights that may be drawn too."""
     if weight.ndim > 2:  # A sampled weight has one batch dimension where the inputs have rows.
         return inputs @ weight.squeeze(-3) + bias, None
-    if bias.ndim > 1 or inputs.requires_grad or not _compiled(inputs.numel(), inputs, weight, bias):
+    fixed = bias.ndim == 1 and not inputs.requires_grad
+    if not (fixed and is_compiled(inputs.numel(), inputs, weight, bias)):
         return _plain_affine(inputs, weight, bias), None
     rows, shape = inputs.reshape(-1, len(weight)), (*inputs.shape[:-1], -1)
     if not torch.is_grad_enabled():
@@ -80,11 +82,11 @@ def centred_layer(rows: Tensor, centre: Tensor, weight: Tensor, bias: Tensor) ->
 def draw_bits(logits: Tensor) -> Tensor:
     """Bits with these logits, from torch's global generator as Pyro expects."""
     logits = logits.detach()
-    if not _compiled(logits.numel(), logits):
+    if not is_compiled(logits.numel(), logits):
         return toss(logits.sigmoid(), None)
     from pgmzoo.kernels.bernoulli import draw_rows
 
-    return torch.from_numpy(draw_rows(logits.numpy(), int(torch.randint(2**63 - 1, ()))))
+    return torch.from_numpy(draw_rows(logits.numpy(), global_seed()))
 
 
 def layer_log_prob(
@@ -93,8 +95,8 @@ def layer_log_prob(
     """log p(values | field), with no entry missing; all but the last dimension broadcast."""
     short, long = sorted([field.shape, values.shape], key=lambda s: (math.prod(s), len(s)))
     repeats = long[-len(short) :] == short  # The kernel broadcasts over leading dimensions only.
-    known = not values.requires_grad or real_span(units, long[-1])  # Only reals have a gradient.
-    if not (repeats and known and _compiled(math.prod(long), field, values)):
+    known = not values.requires_grad or real_span(units, long[-1])
+    if not (repeats and known and is_compiled(math.prod(long), field, values)):
         return _plain_log_prob(units, field, values)
     found = _scored(units, field, values, origin if field.shape == long else None, long)
     return found + units.log_base(values) if _counts(units) else found
@@ -103,22 +105,13 @@ def layer_log_prob(
 def _scored(
     units: Units, field: Tensor, values: Tensor, origin: Origin | None, shape: torch.Size
 ) -> Tensor:
-    """By the kernel, which leaves out the number of orders that word counts can come in."""
-    from pgmzoo.kernels.scores import score_rows
-
-    kind: Any = _WORDS if _counts(units) else units
-    columns = None if units == Bernoulli() else _columns(kind, shape[-1])
     training = torch.is_grad_enabled() and (field.requires_grad or values.requires_grad)
-    totals, errors = score_rows(as_rows(field), as_rows(values), training, columns)
+    totals, errors = compiled_scores(units, as_rows(field), as_rows(values), training)
     if not training:
         return torch.from_numpy(totals).view(shape[:-1])
 
     def quick(gradient: Tensor) -> tuple[Tensor | None, ...]:
-        for_values = None
-        if values.requires_grad:
-            reals, for_values = real_span(units, shape[-1]), torch.zeros_like(values)
-            own = for_values[..., reals]
-            own -= summed_errors(errors[:, reals], gradient, own.shape)
+        for_values = values_gradient(units, values, errors, gradient)
         if origin is None:
             return for_values, summed_errors(errors, gradient, field.shape)
         return for_values, *delta_rule(origin.bits, len(origin.weight), errors, gradient)
@@ -129,6 +122,25 @@ def _scored(
 
     sources = [field] if origin is None else [origin.weight, origin.bias]
     return with_gradients(totals.reshape(shape[:-1]), quick, plain, values, *sources)
+
+
+def compiled_scores(units: Units, fields: Any, values: Any, with_errors: bool) -> tuple[Any, Any]:
+    """`score_rows`, which leaves out the number of orders that word counts can come in."""
+    from pgmzoo.kernels.scores import score_rows
+
+    kind: Any = _WORDS if _counts(units) else units
+    columns = None if units == Bernoulli() else _columns(kind, fields.shape[1])
+    return score_rows(fields, values, with_errors, columns)
+
+
+def values_gradient(units: Units, values: Tensor, errors: Any, shares: Tensor) -> Tensor | None:
+    """Of those scores, weighted by `shares`. Only reals have one."""
+    if not values.requires_grad:
+        return None
+    reals, gradient = real_span(units, values.shape[-1]), torch.zeros_like(values)
+    own = gradient[..., reals]
+    own -= summed_errors(errors[:, reals], shares, own.shape)
+    return gradient
 
 
 def _plain_log_prob(units: Units, field: Tensor, values: Tensor) -> Tensor:

@@ -12,9 +12,11 @@ Quick = Callable[[Tensor], Sequence[Tensor | None]]  # From the result's gradien
 
 
 def with_gradients(
-    result: Any, quick: Quick, plain: Callable[..., Tensor], *inputs: Tensor
+    result: Any, quick: Quick, plain: Callable[..., Tensor] | None, *inputs: Tensor
 ) -> Tensor:
-    """The array `result`, which is `plain(*inputs)`. Only higher derivatives need to call that."""
+    """The array `result`, which is `plain(*inputs)`. Only higher derivatives need that."""
+    if not torch.is_grad_enabled():
+        return torch.from_numpy(result)
     return _Compiled.apply(result, quick, plain, *inputs)
 
 
@@ -53,6 +55,6 @@ def delta_rule(bits: Any, units: int, errors: Any, scales: Tensor) -> tuple[Tens
     return torch.from_numpy(both[:-1]), torch.from_numpy(both[-1])
 
 
-def summed_errors(errors: Any, scales: Tensor, shape: torch.Size) -> Tensor:
+def summed_errors(errors: Any, scales: Tensor, shape: Sequence[int]) -> Tensor:
     """Each row's errors times its scale, added up over the rows that share an entry of `shape`."""
     return (torch.from_numpy(errors) * scales.reshape(-1, 1)).view(-1, *shape).sum(0)

@@ -204,6 +204,6 @@ class Transcribed(TorchDistribution):
         return self._columns.decode(self._scales.stretch(rows, -1).detach()).to(rows)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        rows = self._scales.stretch(self._columns.units_of(value, self._inner.like))
-        gain = self._scales.log_jacobian(rows, self._columns.spreads)
-        return (self._inner.log_prob(rows) + gain).to(rows.dtype)
+        rows = self._columns.units_of(value, self._inner.like)
+        found = self._scales.log_density(self._inner.log_prob, rows, self._columns.spreads)
+        return found.to(rows.dtype)

@@ -12,13 +12,13 @@ from pgmzoo.inference.adam import RowLoss
 from pgmzoo.inference.directed_exact import Enumeration
 from pgmzoo.inference.directed_gibbs import PosteriorChains
 from pgmzoo.inference.guides import draw
-from pgmzoo.inference.particles import Program, sample_sites, wake
+from pgmzoo.inference.particles import Program, run_awake, sample_sites
 
 
 def trained_parameters(model: Program, guide: Program, rows: Tensor) -> list[Tensor]:
     """Every parameter that the two programs declare, a user's `pyro.param` included."""
     with poutine.trace(param_only=True) as tracer:
-        wake(model, guide, 2, rows)
+        run_awake(model, guide, 2, rows)
     nodes: Any = tracer.trace.nodes
     if not nodes:
         raise ValueError("there is nothing to train: every parameter is frozen")
@@ -29,7 +29,7 @@ def stretching(loss: RowLoss, scales: Scales) -> RowLoss:
     """A loss of the visible units, as one of standardised columns whose scales it also trains."""
 
     def stretched(rows: Tensor, places: Tensor) -> Tensor:
-        return (loss(scales.stretch(rows), places) - scales.log_jacobian(rows)).to(rows)
+        return -scales.log_density(lambda units: -loss(units, places), rows)
 
     return stretched if scales.span else loss
 

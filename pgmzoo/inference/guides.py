@@ -12,6 +12,7 @@ from torch import Tensor
 
 from pgmzoo.core.recording import Direct, record
 from pgmzoo.core.sites import unlisted_params
+from pgmzoo.inference.delta_wake import Layered, guess
 from pgmzoo.inference.particles import Program, run_particles
 
 _AT_A_TIME = 2**21  # Particles × rows × units.
@@ -47,9 +48,13 @@ def propagate(guide: Program, sites: list[str], rows: Tensor) -> list[Tensor]:
 @unlisted_params()
 def draw(guide: Program, sites: list[str], rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`count` draws of the sites side by side, and the sum of their conditional means."""
-    found = run_particles(guide, count, [rows], {}).sites
-    values = torch.cat([found[site]["value"] for site in sites], dim=-1)
-    return values, torch.cat([found[site]["fn"].mean.sum(0) for site in sites], dim=-1)
+    if isinstance(guide, Layered) and (ladder := guide.ladder()).takes(rows, count):
+        values, logits = guess(ladder, rows, count)
+        means = [field.sigmoid().expand(count, -1, -1) for field in logits]
+    else:
+        found = run_particles(guide, count, [rows], {}).sites
+        values, means = [found[s]["value"] for s in sites], [found[s]["fn"].mean for s in sites]
+    return torch.cat(values, dim=-1), torch.cat([mean.sum(0) for mean in means], dim=-1)
 
 
 def sample(

@@ -7,6 +7,7 @@ With K particles h_k from the guide, w_k = p(x, h_k) / q(h_k | x), and the bound
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -34,33 +35,33 @@ class Objective(ELBO):
         super().__init__(check_count("num_particles", num_particles, self.fewest_particles))
 
     @abstractmethod
-    def _terms(self, awake: Particles, dream: Callable[[], Particles]) -> tuple[Tensor, Tensor]:
-        """For each row, the bound, and a surrogate whose gradient is the update."""
+    def _surrogate(self, awake: Particles, dream: Callable[[], Particles]) -> Tensor:
+        """For each row, something whose gradient is the update."""
 
-    def per_row(self, model: Program, guide: Program, *args: Any, **kwargs: Any) -> Tensor:
-        """Each row's loss, with the estimator's gradient."""
-        return self.explain(model, guide, *args, **kwargs)[0]
+    def _value(self, log_weights: Tensor) -> Tensor:
+        return bound(log_weights) if self.fewest_particles > 1 else log_weights.mean(0)
 
     def explain(
         self, model: Program, guide: Program, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, Particles]:
-        """`per_row`, and the particles that it rests on."""
+        """For each row, a number with the loss's gradient; and the particles that it rests on."""
         awake = wake(model, guide, self.num_particles, *args, **kwargs)
-        if awake.log_p.is_cpu or is_validation_enabled():  # It would wait for a GPU.
+        # A GPU would be waited for.
+        if (awake.log_p.is_cpu or is_validation_enabled()) and awake.log_p.min() == -math.inf:
             impossible = awake.log_p.isneginf()
             if (impossible.all(0) if self.fewest_particles > 1 else impossible).any():
                 raise ValueError(
                     "the bound is −∞: the guide drew what the model gives probability 0"
                 )
-        value, surrogate = self._terms(
-            awake, lambda: sleep(model, guide, self.num_particles, *args, **kwargs)
-        )
-        return -awake.scale * (value.detach() + (surrogate - surrogate.detach())), awake
+        dream = partial(sleep, model, guide, self.num_particles, *args, **kwargs)
+        return -awake.scale * self._surrogate(awake, dream), awake
 
     def differentiable_loss(
         self, model: Program, guide: Program, *args: Any, **kwargs: Any
     ) -> Tensor:
-        return self.per_row(model, guide, *args, **kwargs).sum()
+        surrogate, awake = self.explain(model, guide, *args, **kwargs)
+        value = -awake.scale * self._value(awake.log_weights)
+        return (value + (surrogate - surrogate.detach())).sum()
 
     @torch.no_grad()
     def loss(self, model: Program, guide: Program, *args: Any, **kwargs: Any) -> float:
@@ -85,9 +86,8 @@ class WakeSleep(Objective):
     def __init__(self, num_particles: int = 1) -> None:
         super().__init__(num_particles)
 
-    def _terms(self, awake: Particles, dream: Callable[[], Particles]) -> tuple[Tensor, Tensor]:
-        log_p = awake.log_p
-        return (log_p - awake.log_q).mean(0), (log_p + dream().log_q).mean(0)
+    def _surrogate(self, awake: Particles, dream: Callable[[], Particles]) -> Tensor:
+        return (awake.log_p + dream().log_q).mean(0)
 
 
 class RWS(Objective):
@@ -105,14 +105,12 @@ class RWS(Objective):
             raise ValueError(f"insomnia must be from 0 to 1, not {insomnia!r}")
         self.insomnia = insomnia
 
-    def _terms(self, awake: Particles, dream: Callable[[], Particles]) -> tuple[Tensor, Tensor]:
-        log_p, log_q = awake.log_p, awake.log_q
-        log_w = (log_p - log_q).detach()
-        shares = log_w.softmax(0)
-        surrogate = (shares * (log_p + self.insomnia * log_q).where(shares > 0, 0)).sum(0)
+    def _surrogate(self, awake: Particles, dream: Callable[[], Particles]) -> Tensor:
+        shares, both = awake.shares, awake.log_p.add(awake.log_q, alpha=self.insomnia)
+        surrogate = (shares * both.where(shares > 0, 0)).sum(0)
         if self.insomnia < 1:
             surrogate = surrogate + (1 - self.insomnia) * dream().log_q.mean(0)
-        return bound(log_w), surrogate
+        return surrogate
 
 
 class VIMCO(Objective):
@@ -126,14 +124,14 @@ class VIMCO(Objective):
     def __init__(self, num_particles: int = 5) -> None:
         super().__init__(num_particles)
 
-    def _terms(self, awake: Particles, dream: Callable[[], Particles]) -> tuple[Tensor, Tensor]:
+    def _surrogate(self, awake: Particles, dream: Callable[[], Particles]) -> Tensor:
         log_q = awake.log_q
         log_w = awake.log_p - log_q
         value, fixed = bound(log_w), log_w.detach()
         finite = fixed.nan_to_num(neginf=_IMPOSSIBLE)
         typical = (finite.sum(0) - finite) / (len(fixed) - 1)
         without = _log_sum_of_others(fixed).logaddexp(typical) - math.log(len(fixed))
-        return value, value + ((value.detach() - without) * log_q).sum(0)
+        return value + ((value.detach() - without) * log_q).sum(0)
 
 
 def _log_sum_of_others(log_w: Tensor) -> Tensor:
@@ -164,13 +162,12 @@ class NVIL(Objective):
         self.layered, self.normalize = layered, normalize
         self._baselines: dict[str, Baseline] = {}
 
-    def _terms(self, awake: Particles, dream: Callable[[], Particles]) -> tuple[Tensor, Tensor]:
+    def _surrogate(self, awake: Particles, dream: Callable[[], Particles]) -> Tensor:
         log_p, log_q = awake.log_p, awake.log_q
-        signal, surrogate = (log_p - log_q).detach(), log_p
-        value, names = signal.mean(0), list(awake.guide_terms)
+        signal, surrogate, names = awake.log_weights, log_p, list(awake.guide_terms)
         inputs = list(awake.observed.values())
         if not self.layered:
-            return value, (log_p + self._centred("all", signal, inputs) * log_q).mean(0)
+            return (log_p + self._centred("all", signal, inputs) * log_q).mean(0)
         below = list(awake.model_terms)[::-1]
         if below[1:] != names:
             raise ValueError(
@@ -181,7 +178,7 @@ class NVIL(Objective):
             # No layer above this one can change these two terms.
             signal = signal - (awake.model_terms[child] - awake.guide_terms[name]).detach()
             inputs = [awake.latents[name]]
-        return value, surrogate.mean(0)
+        return surrogate.mean(0)
 
     def _centred(self, name: str, signal: Tensor, inputs: list[Tensor]) -> Tensor:
         parts = [value.detach().nan_to_num().reshape(*signal.shape, -1) for value in inputs]

@@ -15,7 +15,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pyro
 import torch
@@ -26,6 +26,8 @@ from torch import Tensor
 
 from pgmzoo.core.energy import State
 from pgmzoo.core.recording import Direct, Site, record
+from pgmzoo.inference import delta_wake
+from pgmzoo.inference.delta_wake import Layered
 
 Program = Callable[..., Any]
 _PLATE = "_particles"
@@ -53,6 +55,16 @@ class Particles:
     @cached_property
     def log_q(self) -> Tensor:
         return reduce(torch.add, self.guide_terms.values())
+
+    @cached_property
+    def log_weights(self) -> Tensor:
+        """Without gradients."""
+        return self.log_p.detach() - self.log_q.detach()
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """The weights, normalised for each row."""
+        return self.log_weights.softmax(0)
 
 
 class _Detached(Messenger):
@@ -108,6 +120,15 @@ def run_particles(
 
 def wake(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any) -> Particles:
     """The guide explains the data `count` times, and the model scores its explanations."""
+    plain = isinstance(model, Layered) and not kwargs
+    if plain and (ladder := cast(Layered, model).ladder()).takes(x := args[0], count):
+        observed = {ladder.sites[0]: x.expand(count, -1, -1)}
+        return Particles(*delta_wake.wake(ladder, x, count), observed, 1.0)
+    return run_awake(model, guide, count, *args, **kwargs)
+
+
+def run_awake(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any) -> Particles:
+    """`wake`, by running the programs themselves."""
     guessed = run_particles(guide, count, args, kwargs)
     return _score(run_particles(model, count, args, kwargs, guessed).sites, guessed.sites, count)
 

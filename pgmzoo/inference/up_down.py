@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Generator, Size, Tensor
 
+from pgmzoo.core.randomness import uniform
 from pgmzoo.core.sites import BitVectors
 from pgmzoo.inference.adam import AdamLearner
 from pgmzoo.inference.particles import Particles
@@ -32,9 +33,12 @@ class ContrastivePrior(BitVectors):
         self._scored: list[Tensor] = []  # Expanded copies share it.
         super().__init__(Size(), like.shape)
 
+    def score(self, states: Tensor) -> Tensor:
+        self._scored[:] = [states]
+        return self._score(states)
+
     def log_prob(self, value: Tensor) -> Tensor:
-        self._scored[:] = [value]
-        return self._spread(self._score(value))
+        return self._spread(self.score(value))
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
         assert self._wander is not None
@@ -43,9 +47,9 @@ class ContrastivePrior(BitVectors):
 
 def weighted_draw(awake: Particles, site: str, generator: Generator) -> Tensor:
     """One particle's value for each row, drawn by the importance weights."""
-    shares = (awake.log_p - awake.log_q).detach().softmax(0)
-    chosen = torch.multinomial(shares.T, 1, generator=generator).squeeze(1)
-    return awake.latents[site][chosen, torch.arange(len(chosen))]
+    edges, states = awake.shares.cumsum(0), awake.latents[site]
+    chosen = (edges[:-1] < uniform(generator, edges.shape[1])).sum(0)
+    return states.gather(0, chosen[None, :, None].expand(-1, -1, states.shape[2]))[0]
 
 
 class UpDownLearner:

@@ -309,7 +309,7 @@ class DBN(FineTunable, DirectedModel):
         def guide(x: Tensor, observations: State | None = None) -> None:
             self._ascend(self.hidden_sites[:-1], self._observed(x, observations))
 
-        return self._own(model, guide)
+        return self._own(model, guide, prior.score)
 
     def _unnormalised(
         self,

@@ -211,10 +211,11 @@ def _fine_tune(
     )
     arrivals: list[Tensor] = []
     wander = partial(_wander, dbn, target.energy, method.k or 5, generator)
+    unlabelled = dbn._below_top(None, partial(wander, rows[:, :0]))
 
     def loss(batch: Tensor, _: Tensor) -> Tensor:
         x, labels = batch[:, : dbn.sizes[0]].contiguous(), batch[:, dbn.sizes[0] :].detach()
-        programs = dbn._below_top(labels, partial(wander, labels))
+        programs = dbn._below_top(labels, partial(wander, labels)) if top.n_labels else unlabelled
         losses, awake = objective.explain(*programs, x)
         state = weighted_draw(awake, dbn.hidden_sites[-2], generator)
         arrivals.append(top.complete(state, labels, generator))

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import Any, cast
 
 import pyro
@@ -18,10 +19,11 @@ from pgmzoo.core.recording import Direct, plate, sample
 from pgmzoo.core.rows import Data
 from pgmzoo.core.sites import Bits, Layer, bits_below, module_params, param, supplied_rows
 from pgmzoo.core.units import Bernoulli
+from pgmzoo.inference.delta_wake import Ladder, Layered, Link
 from pgmzoo.inference.particles import Program
 from pgmzoo.models import priors
 from pgmzoo.models.layered import LayeredModel, stacked_layers
-from pgmzoo.models.recognition import Recognition
+from pgmzoo.models.recognition import Perceptron, Recognition
 
 
 class DirectedPrograms(LayeredModel):
@@ -218,10 +220,22 @@ class DirectedPrograms(LayeredModel):
         size = rows if data_size is None else check_count("data_size", data_size, rows)
         return plate(self.site("data"), size, rows, self._like.device)
 
-    def _own(self, model: Program, guide: Program) -> tuple[Program, Program]:
-        """For our algorithms: marked as `Direct`, unless a user's guide or subclass has a part."""
-        ours = self.recognition.widths is not None and type(self).__module__.startswith("pgmzoo.")
-        return (Direct(model), Direct(guide)) if ours else (model, guide)
+    def _own(self, model: Program, guide: Program, prior: Any = None) -> tuple[Program, Program]:
+        """For our algorithms: marked as `Direct`, unless a user's guide or subclass has a part.
+
+        `prior` is a `Ladder`'s, if the programs do no more than one.
+        """
+        if self.recognition.widths is None or not type(self).__module__.startswith("pgmzoo."):
+            return model, guide
+        if prior is None or self.recognition.widths:
+            return Direct(model), Direct(guide)
+        ladder = cache(partial(self._ladder, prior))
+        return Layered(model, ladder), Layered(guide, ladder)
+
+    def _ladder(self, prior: Any) -> Ladder:
+        up = [cast(Perceptron, layer).link for layer in self.recognition.layers]
+        down, sites = list(map(Link, self.weights, self.biases)), map(self.site, self.layers)
+        return Ladder(list(sites)[: len(up) + 1], self.columns.units, down, up, prior)
 
     @property
     def _programs(self) -> tuple[Program, Program]:

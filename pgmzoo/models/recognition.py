@@ -11,6 +11,7 @@ from pgmzoo.core.checks import check_count
 from pgmzoo.core.randomness import initial_noise
 from pgmzoo.core.recording import sample
 from pgmzoo.core.sites import Bits, bits_below, module_params
+from pgmzoo.inference.delta_wake import Link
 
 
 def initial_weight(inputs: int, outputs: int, generator: Generator) -> nn.Parameter:
@@ -30,6 +31,11 @@ class Perceptron(nn.Module):
         )
         self.biases = nn.ParameterList(torch.zeros(width) for width in widths[1:])
         self.register_buffer("centre", torch.full((widths[0],), 0.5))
+
+    @property
+    def link(self) -> Link:
+        """Its first layer, live."""
+        return Link(self.weights[0], self.biases[0], self.centre)
 
     def first_layer(self) -> tuple[Tensor, Tensor]:
         """Its weight, and its bias for inputs that are not centred."""

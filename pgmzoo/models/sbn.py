@@ -17,6 +17,7 @@ from pgmzoo.core.sites import Bits
 from pgmzoo.core.units import Bernoulli
 from pgmzoo.inference import directed_exact
 from pgmzoo.inference.batches import Sample
+from pgmzoo.inference.particles import Program
 from pgmzoo.inference.training import Schedule
 from pgmzoo.models import priors, sbn_fitting
 from pgmzoo.models.checkpoints import Checkpoint
@@ -191,6 +192,10 @@ class SBN(DirectedModel):
         self, weights: list[Tensor], biases: list[Tensor]
     ) -> tuple[Any, list[Tensor], list[Tensor]]:
         return Bits(biases[-1]), weights, biases
+
+    @property
+    def _programs(self) -> tuple[Program, Program]:
+        return self._own(self.layers_down, self.layers_up, self.biases[-1])
 
     def _config(self) -> dict[str, Any]:
         widths = self.recognition.widths

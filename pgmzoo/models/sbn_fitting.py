@@ -113,7 +113,7 @@ def _loss(
             "vimco": objectives.VIMCO,
         }
         objective = kinds[method.name](particles)
-    return (lambda batch, _: objective.per_row(model, guide, batch)), objective
+    return (lambda batch, _: objective.explain(model, guide, batch)[0]), objective
 
 
 def _scorer(

@@ -39,7 +39,7 @@ class TopRBM(RBM):
         weight, bias, hidden_bias = (p.to(below) for p in (weight, bias, self.hidden_bias.detach()))
         field, off = affine(below, weight[:n], hidden_bias)[0], torch.zeros_like(hidden_bias)
         # Σ softplus(field) is −log p(all hidden units off), for which there is a kernel.
-        labelled = zip(weight[n:], bias[n:], strict=True)
+        labelled = zip(weight[n:], bias[n:], strict=True) if self.n_labels else ()
         parts = [b - layer_log_prob(Bernoulli(), field + row, off) for row, b in labelled]
         scores = torch.stack(parts or [-layer_log_prob(Bernoulli(), field, off)], dim=-1)
         return scores + (below @ bias[:n]).unsqueeze(-1)

@@ -65,7 +65,7 @@ class VisibleModel(Model):
         if not self.scales.span:
             return rows
         # Real columns are read into a new tensor, which may be changed.
-        return rows.to(self.scales.raw).mul_(self.scales.factors(rows.shape[1]).detach())
+        return self.scales.stretch_in_place(rows.to(self.scales.raw))
 
     def _stretched(self, rows: Tensor) -> Tensor:
         if not self.scales.span:
