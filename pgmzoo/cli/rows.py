@@ -35,7 +35,7 @@ def impute(options: Namespace) -> None:
     rescaled = options.divide_by is not None or options.binarize
     if not (rescaled or _format(options) in ARRAYS or hasattr(table.rows, "toarray")):
         cells = table.rows
-        if Path(options.data).is_file():  # A pipe cannot be read twice.
+        if not table.digits and Path(options.data).is_file():  # A pipe cannot be read twice.
             request = replace(request_of(options, [model]), verbatim=True)
             cells = read_table(options.data, request).rows
         spelled = _format(options) in SEPARATORS

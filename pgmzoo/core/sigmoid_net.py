@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from torch import Generator, Tensor
 
@@ -24,9 +25,9 @@ class SigmoidNet:
     top_score: Callable[[Tensor], Tensor] | None = None
     visible: Units = field(default_factory=Bernoulli)
 
-    @property
+    @cached_property
     def sizes(self) -> dict[str, int]:
-        return dict(zip(layer_names(len(self.biases)), map(len, self.biases), strict=True))
+        return dict(zip(layer_names(len(self.biases)), map(Tensor.numel, self.biases), strict=True))
 
     @property
     def hidden(self) -> list[str]:
@@ -54,7 +55,7 @@ class SigmoidNet:
 
     def split(self, hidden: Tensor) -> State:
         """All hidden units side by side, as layers."""
-        parts = hidden.split([self.sizes[layer] for layer in self.hidden], dim=-1)
+        parts = hidden.split_with_sizes([self.sizes[layer] for layer in self.hidden], dim=-1)
         return dict(zip(self.hidden, parts, strict=True))
 
     def double(self) -> "SigmoidNet":

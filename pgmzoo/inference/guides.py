@@ -50,7 +50,7 @@ def draw(guide: Program, sites: list[str], rows: Tensor, count: int) -> tuple[Te
     """`count` draws of the sites side by side, and the sum of their conditional means."""
     if isinstance(guide, Layered) and (ladder := guide.ladder()).takes(rows, count):
         values, logits = guess(ladder, rows, count)
-        means = [field.sigmoid().expand(count, -1, -1) for field in logits]
+        means = [field.sigmoid_().expand(count, -1, -1) for field in logits]
     else:
         found = run_particles(guide, count, [rows], {}).sites
         values, means = [found[s]["value"] for s in sites], [found[s]["fn"].mean for s in sites]
@@ -61,6 +61,9 @@ def sample(
     guide: Program, sites: list[str], rows: Tensor, count: int, units: int
 ) -> tuple[Tensor, Tensor]:
     """Draws as int8, shape (count, rows, hidden units), and the guide's marginal means."""
+    if count * len(rows) * units <= _AT_A_TIME:
+        drawn, summed = draw(guide, sites, rows, count)
+        return drawn.char(), summed / count
     values, means, first = torch.empty(0), [], 0
     for part, counts in portions(rows, count, units):
         places, total = slice(first, first := first + len(part)), torch.zeros(())

@@ -99,12 +99,13 @@ class CompiledChains(_KernelChains):
 
         if not all(is_discrete(unpinned(self.energy.units[layer])) for layer in layers):
             return super().visit(steps, layers)
-        (summed, kept), ones, none = self._sides, np.ones((2, 1), np.float32), np.zeros(0)
-        trails = [np.empty((steps, *side.bits.shape), np.int64) for side in self._sides]
-        for step in range(steps):
-            run_sweeps(summed, kept, self._both, Run(ones, none, True, self._key, self._clock))
-            trails[0][step], trails[1][step], self._clock = summed.bits, kept.bits, self._clock + 1
-        flat = [trail.reshape(-1, trail.shape[2]) for trail in trails]
+        summed, kept = self._sides
+        words, ones = summed.bits.shape[1], np.ones((steps + 1, 1), np.float32)
+        trail = np.empty((steps, self.count, words + kept.bits.shape[1]), np.int64)
+        run = Run(ones, np.zeros(0), True, self._key, self._clock, trail)
+        run_sweeps(summed, kept, self._both, run)
+        self._clock += steps
+        flat = np.split(trail.reshape(steps * self.count, -1), [words], axis=1)
         visited = beside([self._unpacked(layer, flat[layer in self.kept]) for layer in layers])
         return visited.unflatten(0, (steps, -1))
 

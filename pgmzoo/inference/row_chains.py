@@ -1,8 +1,10 @@
 """Gibbs chains on the posteriors of many rows at once, in a directed model or in an energy."""
 
+import math
 import warnings
 from typing import Protocol, Self
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -100,7 +102,7 @@ def posterior_draws(chains: RowChains, count: int, kind: torch.dtype = torch.int
     """Shape (chains, count, rows, hidden units), from chains that stand at their start."""
     width, *shape = warmed_up(chains, max(count // 2, 20)).hidden.shape
     draws = torch.empty(width, count, *shape, dtype=kind)
-    step = max(1, _AT_A_TIME // draws[:, 0].numel())
+    step = max(1, _AT_A_TIME // (width * math.prod(shape)))
     for first in range(0, count, step):
         draws[:, first : first + step] = chains.visit(min(step, count - first)).transpose(0, 1)
     return draws
@@ -108,8 +110,8 @@ def posterior_draws(chains: RowChains, count: int, kind: torch.dtype = torch.int
 
 def warn_if_unmixed(draws: Tensor) -> None:
     """Chains that are frozen at different values have no R-hat, so compare their means."""
-    means = torch.stack([(chain > 0).sum(0, dtype=torch.int32) for chain in draws]) / draws.shape[1]
-    stuck = (means.amax(0) - means.amin(0)).amax(1) > 0.9
+    counts = [(chain > 0).sum(0, np.int32) for chain in draws.cpu().numpy()]
+    stuck = np.ptp(counts, axis=0).max(1) > 0.9 * draws.shape[1]
     if draws.shape[1] >= 20 and stuck.any():
         warnings.warn(
             f"the chains have not mixed for {int(stuck.sum())} of {len(stuck)} rows: each keeps to "

@@ -17,7 +17,7 @@ def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
 
     With `spelled`, numbers that were text keep their very digits.
     """
-    if spelled and len(set(filled.dtypes)) == 1:
+    if spelled and len(set(filled.dtypes.tolist())) == 1:
         blocks = [frame.to_numpy() for frame in (cells, values, filled)]
         if _are_plain_numbers(*blocks):
             own, read, guessed = (block.ravel() for block in blocks)  # As one long column.
@@ -31,8 +31,10 @@ def completed(cells: Any, values: Any, filled: Any, spelled: bool) -> Any:
 
 
 def _are_plain_numbers(cells: Column, values: Column, filled: Column) -> bool:
-    if values.dtype.kind != "f" or filled.dtype.kind != "f" or cells.dtype != object:
+    if values.dtype.kind != "f" or filled.dtype.kind != "f":
         return False
+    if cells.dtype != object:
+        return bool(cells.dtype == filled.dtype)
     known = pd.unique(cells[~np.isnan(values)])
     return all(isinstance(cell, str) and not cell.strip().isalpha() for cell in known)
 

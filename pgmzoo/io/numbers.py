@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,24 @@ from pgmzoo.io.arrays import narrowed
 from pgmzoo.io.layout import Layout, from_first_row
 
 _CHARACTERS_AT_A_TIME = 2**23
+_WORTH_SHARING, _BLOCK = 2**18, 2**21  # Bytes, for Arrow's threads.
 
 
-def plain_numbers(text: IO[str], layout: Layout) -> NDArray[Any] | None:
-    """None if the table has anything else, such as text, an empty row or an uneven one."""
-    for parse in _digits, _whole_numbers, _spaced_reals if layout.separator == " " else _reals:
+class Numbers(NamedTuple):
+    values: NDArray[Any]
+    digits: bool  # Whether each known cell is one digit, and so can be spelled in no other way.
+
+
+def plain_numbers(text: IO[str], layout: Layout) -> Numbers | None:
+    """None if the table has anything else, such as text, a row of gaps or an uneven one."""
+    reals = _spaced_reals if layout.separator == " " else _reals
+    for parse in _digits, _digits_and_gaps, _whole_numbers, reals:
         try:
             values = parse(from_first_row(text, layout), layout)
         except (ValueError, DeprecationWarning):
             continue
-        return values if values.shape[1] == layout.width else None
+        digits = parse in (_digits, _digits_and_gaps)
+        return Numbers(values, digits) if values.shape[1] == layout.width else None
     return None
 
 
@@ -33,14 +41,37 @@ def _parts(text: IO[str], first: int = _CHARACTERS_AT_A_TIME) -> Iterator[bytes]
 
 def _digits(text: IO[str], layout: Layout) -> NDArray[Any]:
     """With one digit in each cell, as binary data has it, there is nothing to parse."""
-    between = np.frombuffer((layout.separator * (layout.width - 1) + "\n").encode(), np.uint8)
     parts = []
     for lines in _parts(text, 1):
-        characters = np.frombuffer(lines, np.uint8).reshape(-1, 2 * layout.width)
-        parts.append(characters[:, ::2] - ord("0"))
-        if parts[-1].max() > 9 or (characters[:, 1::2] != between).any():
+        parts.append(_single_characters(np.frombuffer(lines, np.uint8), layout) - ord("0"))
+        if parts[-1].max() > 9:
             raise ValueError("not all cells are digits")
     return np.concatenate(parts, dtype=np.float32)
+
+
+def _digits_and_gaps(text: IO[str], layout: Layout) -> NDArray[Any]:
+    """Nor is there once each gap is written as "?"."""
+    parts = []
+    for lines in _parts(text, 1):
+        characters = np.frombuffer(lines.replace(b"NA", b"?"), np.uint8)
+        if layout.separator != " " and layout.width > 1:
+            ends = (characters == ord(layout.separator)) | (characters == ord("\n"))
+            empty = np.flatnonzero(ends & np.append(True, ends[:-1]))
+            characters = np.insert(characters, empty, ord("?"))
+        cells = _single_characters(characters, layout)
+        digits, gaps = cells - ord("0"), cells == ord("?")
+        if not ((digits <= 9) | gaps).all() or gaps.all(1).any():
+            raise ValueError("not all cells are digits, or a row may be empty")
+        parts.append(np.where(gaps, np.float32(np.nan), digits))
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def _single_characters(characters: NDArray[np.uint8], layout: Layout) -> NDArray[np.uint8]:
+    between = np.frombuffer((layout.separator * (layout.width - 1) + "\n").encode(), np.uint8)
+    rows = characters.reshape(-1, 2 * layout.width)
+    if (rows[:, 1::2] != between).any():
+        raise ValueError("not all cells are single characters")
+    return rows[:, ::2]
 
 
 def _whole_numbers(text: IO[str], layout: Layout) -> NDArray[Any]:
@@ -62,9 +93,11 @@ def _reals(text: IO[str], layout: Layout) -> NDArray[Any]:
     names, parts = list(map(str, range(layout.width))), []
     kinds = dict.fromkeys(names, pyarrow.float64())
     for lines in _parts(text):
+        shared = len(lines) > _WORTH_SHARING
+        block = min(len(lines) + 1, max(_BLOCK, 64 * layout.width))  # It must hold a whole line.
         table = csv.read_csv(
             pyarrow.py_buffer(lines),
-            csv.ReadOptions(use_threads=False, block_size=len(lines) + 1, column_names=names),
+            csv.ReadOptions(use_threads=shared, block_size=block, column_names=names),
             csv.ParseOptions(delimiter=layout.separator),
             csv.ConvertOptions(column_types=kinds, null_values=["", "NA"]),
         )

@@ -37,6 +37,7 @@ class Table(NamedTuple):
     aside: Any = None  # A frame of the columns that are not to be modelled.
     places: Sequence[int] = ()  # Where those stood among all the columns.
     named: bool = False  # Whether the file has a header.
+    digits: bool = False  # Whether each known cell is a single digit.
 
 
 def tidy_names(names: Sequence[str]) -> list[str]:

@@ -26,16 +26,18 @@ _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD else {}
 def read_text(text: IO[str], request: Request, separator: str | None = None) -> Table:
     known = [str(name) for name in (*request.aside, *request.text, *request.known)]
     layout = find_layout(text, request.header, known, separator, request.width)
-    if not request.verbatim and (line := _first_empty_row(text, layout)):
-        advice = "to keep one as missing values, write NA in it"
-        warnings.warn(f"empty rows are skipped, from line {line} on; {advice}", stacklevel=2)
     names, width = layout.names and tidy_names(layout.names), layout.width
     texts = {*aside_places(names, width, request), *text_places(names, width, request)}
     texts |= set(range(width)) if request.verbatim else layout.codes
     texts |= {0} if names and not names[0] else set()
-    if not texts and all(names or ()) and (values := plain_numbers(text, layout)) is not None:
-        rows = pd.DataFrame(values, columns=names, copy=False) if names else values
-        return Table(rows, named=bool(names))
+    plain = plain_numbers(text, layout) if not texts and all(names or ()) else None
+    may_skip = not request.verbatim and (plain is None or width == 1)
+    if may_skip and (line := _first_empty_row(text, layout)):
+        advice = "to keep one as missing values, write NA in it"
+        warnings.warn(f"empty rows are skipped, from line {line} on; {advice}", stacklevel=2)
+    if plain is not None:
+        rows = pd.DataFrame(plain.values, columns=names, copy=False) if names else plain.values
+        return Table(rows, named=bool(names), digits=plain.digits)
 
     def where(row: int) -> str:
         return f"on line {layout.skipped + 1 + row}"

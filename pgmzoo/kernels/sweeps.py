@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pgmzoo.kernels.compiler import Array, as_bool, inner
 from pgmzoo.kernels.extras import Extras, add_reals, draw_extras, weigh_extras
 from pgmzoo.kernels.sides import Side, catch_up, draw, weigh
@@ -23,6 +25,7 @@ class Run(NamedTuple):
     move: bool
     key: int
     clock: int  # Sweeps made so far.
+    trail: Array = np.zeros((0, 0, 0), np.int64)  # Gains each step's bits, of both sides in a row.
 
 
 @inner
@@ -58,6 +61,13 @@ def run_chains(
                 draw(kept.base, kept.drive, kept.bits, chains, new, run.key, 2 * time + 1)
             if extras is not None:
                 draw_extras(kept, extras[1], chains, new, run.key, 2 * time + 1)
+            if len(run.trail):
+                words = summed.bits.shape[1]
+                for chain in chains:
+                    for word in range(words):
+                        run.trail[step, chain, word] = summed.bits[chain, word]
+                    for word in range(kept.bits.shape[1]):
+                        run.trail[step, chain, words + word] = kept.bits[chain, word]
 
 
 @parallel

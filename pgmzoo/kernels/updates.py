@@ -224,7 +224,7 @@ def run_updates(
         stretch[unit] = 1
     for update in range(len(bits)):
         clock = run.clock + update * (len(run.betas) - 1)
-        sweeps = Run(run.betas, run.log_weights, run.move, run.key, clock)
+        sweeps = Run(run.betas, run.log_weights, run.move, run.key, clock, run.trail)
         batch = Batch(bits[update], values[update], stretch)
         given = x, h, extras, upper, batch, sweeps, rule.persistent
         spread(explain_rows, range(size), threads, given)

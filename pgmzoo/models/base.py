@@ -117,6 +117,10 @@ class Model(torch.nn.Module):
 
 def _parameters(module: torch.nn.Module) -> Iterator[Tensor]:
     """Those of `Module.parameters`, which takes longer to list them than a small call does."""
-    yield from (parameter for parameter in module._parameters.values() if parameter is not None)
-    for part in module._modules.values():
-        yield from () if part is None else _parameters(part)
+    modules = [module]
+    while modules:
+        module = modules.pop()
+        for parameter in module._parameters.values():
+            if parameter is not None:
+                yield parameter
+        modules += [part for part in reversed(module._modules.values()) if part is not None]
