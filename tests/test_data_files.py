@@ -15,6 +15,8 @@ from scipy import sparse
 
 import pgmzoo as pz
 from pgmzoo.io import limits, numbers
+from pgmzoo.io.data import read_table
+from pgmzoo.io.tables import Request
 from pgmzoo.io.writing import write_data
 
 ROWS = [[0, 1, 1], [1, 0, 0], [1, 1, 0]]
@@ -215,6 +217,26 @@ def test_a_table_read_in_parts_keeps_every_digit(read, monkeypatch):
     np.testing.assert_array_equal(read(text), [[0.5, np.nan]] * 5 + [[0.1, 1e-300]])
     with pytest.raises(ValueError, match="line 8 has 3 values"):
         read(text + "1,2,3\n")
+
+
+@given(
+    arrays(float, (6, 4), elements=st.sampled_from([0, 1, 7, np.nan])),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["", "NA", "?"]),
+)
+def test_digits_with_gaps_stay_in_their_places(tmp_path_factory, rows, separator, gap):
+    rows[np.isnan(rows).all(1), 1] = 0
+    path = tmp_path_factory.mktemp("digits") / "rows.csv"
+    frame = pd.DataFrame(rows, columns=list("abcd"))
+    frame.to_csv(path, sep=separator, na_rep=gap, float_format="%g", index=False)
+    assert read_table(path, Request()).digits
+    np.testing.assert_array_equal(pz.read_data(path), rows)
+
+
+def test_reals_that_threads_share_keep_their_order(read, monkeypatch):
+    monkeypatch.setattr(numbers, "_BLOCK", 2**14)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 3)), columns=list("abc"))
+    np.testing.assert_array_equal(read(frame.to_csv(index=False)), frame)
 
 
 def test_dates_and_text_columns_read_alike_from_parquet_and_csv(read):

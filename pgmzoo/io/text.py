@@ -1,6 +1,7 @@
 """Text tables. pandas parses those that hold more than plain numbers."""
 
 import warnings
+from itertools import islice
 from typing import IO, Any
 
 import pandas as pd
@@ -31,8 +32,9 @@ def read_text(text: IO[str], request: Request, separator: str | None = None) -> 
     texts |= set(range(width)) if request.verbatim else layout.codes
     texts |= {0} if names and not names[0] else set()
     plain = plain_numbers(text, layout) if not texts and all(names or ()) else None
-    may_skip = not request.verbatim and (plain is None or width == 1)
-    if may_skip and (line := _first_empty_row(text, layout)):
+    # Among plain numbers, a row of nothing but separators would have been noticed.
+    lines = None if plain is None or width == 1 else layout.skipped + 1
+    if not request.verbatim and (line := _first_empty_row(text, layout, lines)):
         advice = "to keep one as missing values, write NA in it"
         warnings.warn(f"empty rows are skipped, from line {line} on; {advice}", stacklevel=2)
     if plain is not None:
@@ -46,13 +48,13 @@ def read_text(text: IO[str], request: Request, separator: str | None = None) -> 
     return with_identifiers(as_table(cells, names, request, where, comma))
 
 
-def _first_empty_row(text: IO[str], layout: Layout) -> int | None:
+def _first_empty_row(text: IO[str], layout: Layout, lines: int | None) -> int | None:
     """A line above a row of data that may be a spacer, or else a row of nothing but gaps."""
     if layout.separator == " ":
         return None
     text.seek(0)
     empty, blank = None, f' "\n{layout.separator}'
-    for number, line in enumerate(bounded_lines(text), 1):
+    for number, line in enumerate(islice(bounded_lines(text), lines), 1):
         if not line.lstrip(blank):
             if layout.separator in line or layout.width == 1:
                 empty = empty or number
