@@ -16,7 +16,7 @@ from pgmzoo.core.table_columns import TableColumns
 from pgmzoo.core.tilting import mean_shifts, tilted_moments
 from pgmzoo.core.units import Bernoulli, Categorical, Gaussian, Multinomial, Spin, log_prob
 from pgmzoo.inference import exact
-from pgmzoo.inference.gibbs import TorchChains
+from pgmzoo.inference.gibbs import Chains, TorchChains, make_chains
 from pgmzoo.inference.kernel_chains import CompiledChains
 from pgmzoo.inference.kernel_lengths import CompiledLengthChains
 from pgmzoo.inference.lengths import LengthChains
@@ -281,3 +281,13 @@ def test_compiled_enumeration_scores_spins_and_categories_in_order(visible, size
     assert exact._for_kernel(energy)
     states = exact.decode(energy, torch.arange(int(exact.count_states(energy))))
     torch.testing.assert_close(torch.cat(list(exact.scores(energy))), energy.score(states))
+
+
+@pytest.mark.parametrize(("visible", "hidden"), [(5, 3), (70, 130)])
+def test_recorded_sweeps_are_those_made_one_by_one(visible, hidden):
+    energy, layers = random_rbm(visible, hidden).float().energy(), ["x", "h1"]
+    state = {"x": torch.zeros(200, visible)}
+    quick, plain = (make_chains(energy, state, make_generator(0)) for _ in range(2))
+    assert isinstance(quick, CompiledChains)
+    for steps in 70, 2:
+        assert torch.equal(quick.visit(steps, layers), Chains.visit(plain, steps, layers))

@@ -99,8 +99,10 @@ class TableColumns(EncodedColumns):
             values = by_parts(lambda part: self.decode(part).to(kind), rows, rows, 8 * self.width)
         texts = any(isinstance(level, str) for _, levels in self._categories for level in levels)
         if not (texts or is_frame(like) or (like is None and self.names is not None)):
-            for place, levels in self._categories:
-                values[:, place] = values.new_tensor(levels)[values[:, place].long()]
+            if self._categories:
+                places, firsts = self._places("categorical"), self._groups.firsts.to(values.device)
+                every = values.new_tensor([v for _, levels in self._categories for v in levels])
+                values[:, places] = every[values[:, places].long() + firsts]
             return values
         frame = pd.DataFrame(values.cpu().numpy(), columns=list(self.labels))
         given = self.in_order(like, "data") if is_frame(like) else None

@@ -189,6 +189,8 @@ class Categorical:
 
     def likeliest(self, scores: Tensor) -> Tensor:
         """The level with the highest score in each group, shape (..., groups)."""
+        if self._alike:
+            return scores.unflatten(-1, (-1, self.levels[0])).max(-1).indices
         places = torch.arange(len(self.groups), device=scores.device)
         losers = scores < self._spread(self._reduce(scores, "amax"))
         return self._reduce(places + len(places) * losers, "amin") - self._on(places.device)[1]

@@ -8,6 +8,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from pgmzoo.core.checks import check_count
+from pgmzoo.core.fused import is_compiled
 from pgmzoo.core.randomness import initial_noise
 from pgmzoo.core.recording import sample
 from pgmzoo.core.sites import Bits, bits_below, module_params
@@ -50,8 +51,11 @@ class Perceptron(nn.Module):
 
     def forward(self, inputs: Tensor) -> Bits:
         (weight, bias), *rest = zip(self.weights, self.biases, strict=True)
-        # Centred inputs learn far better. Moving the bias instead keeps them binary, and so fast.
-        bits = bits_below(inputs, weight, torch.addmv(bias, weight.T, self.centre, alpha=-1))
+        # Centred inputs learn far better. Many are left binary, and so fast, by moving the bias.
+        if not is_compiled(inputs.numel()):
+            bits = bits_below(inputs - self.centre, weight, bias)
+        else:
+            bits = bits_below(inputs, weight, torch.addmv(bias, weight.T, self.centre, alpha=-1))
         for weight, bias in rest:
             bits = Bits(bits.like.tanh() @ weight + bias)
         return bits
