@@ -44,6 +44,11 @@ def _stored(rows: np.ndarray, copies: int, folder: str) -> np.ndarray:
     return np.load(path, mmap_mode="r")
 
 
+def _anneal(rbm: pz.RBM, sweeps: dict[int, int], times: int) -> None:
+    found = rbm.log_partition("ais", chains=100, steps=500 * times, seed=0)
+    sweeps[times] = found.details["sweeps"]
+
+
 def main() -> None:
     rbm, rows, sbn = published_rbm(), mnist("train"), pz.SBN([784, 200, 200])
     narrow = pz.RBM.from_arrays(rbm.weight[:, :25], rbm.visible_bias, rbm.hidden_bias[:25])
@@ -59,12 +64,13 @@ def main() -> None:
     print()
     with tempfile.TemporaryDirectory() as folder:
         maps = {n: _stored(rows.to(torch.uint8).numpy(), n, folder) for n in (1, 10)}
+        sweeps: dict[int, int] = {}
         works = {
             "50,000 rows of a memory map, an epoch": lambda n: pz.RBM(784, 200).fit(
                 maps[n], k=1, epochs=1
             ),
             "200 chains, 100 sweeps": lambda n: rbm.gibbs(rows[: 200 * n], steps=100),
-            "500 rungs": lambda n: rbm.log_partition("ais", chains=100, steps=500 * n, seed=0),
+            "500 rungs": partial(_anneal, rbm, sweeps),
             "100 particles, 200 rows": lambda n: sbn.log_likelihood(
                 rows[:200], "importance", particles=100 * n
             ),
@@ -72,6 +78,7 @@ def main() -> None:
         header("Work", "Seconds", "At ten times", "Added MB", "At ten times")
         for name, work in works.items():
             work(1)
-            costs = [_cost(partial(work, n)) for n in (1, 10) * 2]
+            costs = [_cost(partial(work, n)) for n in (1, 10) * 3]
             (first, memory), (later, more) = min(costs[::2]), min(costs[1::2])
             row(name, f"{first:.2f}", f"{later:.2f}", f"{memory:.0f}", f"{more:.0f}")
+        print(f"\nAIS made {sweeps[10] / sweeps[1]:.1f} times as many sweeps.")

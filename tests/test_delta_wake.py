@@ -1,9 +1,13 @@
 """The compiled wake phase against the Pyro programs that it stands in for."""
 
+import numpy as np
 import pytest
 import torch
+from pyro import poutine
+from scipy import sparse
 from units_oracle import KINDS, assert_counts, random_model, table
 
+from pgmzoo import SBN
 from pgmzoo.core import fused
 from pgmzoo.core.randomness import make_generator, seeded
 from pgmzoo.core.sites import Bits
@@ -66,3 +70,27 @@ def test_draws_and_means_follow_the_guide():
         codes = drawn[:, place].long() @ 2 ** torch.arange(drawn.shape[2]).flip(0)
         assert_counts(codes.numpy(), chances.double().numpy())
         assert (summed[place] / count - chances @ states).abs().max() < 4 * 0.5 / count**0.5
+
+
+@pytest.mark.parametrize("method", ["guide", "mean-field"])
+def test_a_few_sparse_rows_have_the_posterior_of_dense_ones(method):
+    counts = np.random.default_rng(0).poisson(1, (5, 60))
+    sbn = SBN([60, 30], "multinomial")
+    found = [sbn.posterior(x, method, seed=0).mean for x in (counts, sparse.csr_array(counts))]
+    torch.testing.assert_close(*found)
+
+
+def test_a_replaced_recognition_layer_is_trained():
+    sbn, layer = SBN([60, 5]), torch.nn.Linear(60, 5)
+    sbn.recognition.layers[0], before = layer, layer.weight.detach().clone()
+    sbn.fit(torch.eye(60), epochs=2, early_stopping=False, seed=0)
+    assert not torch.equal(layer.weight, before)
+
+
+@pytest.mark.parametrize("width", [5, 7])
+def test_an_observed_value_of_another_width_is_refused(width):
+    rows = torch.randn(30, 7, generator=torch.Generator().manual_seed(0))
+    sbn = SBN([6, 3], "gaussian").fit(rows[:, :6], epochs=1, seed=0)
+    trace = poutine.trace(sbn.model).get_trace(observations={"x": rows[:, :width]})
+    with pytest.raises(ValueError, match=f"the value of x .*{width}"):
+        trace.compute_log_prob()

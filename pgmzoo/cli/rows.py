@@ -34,11 +34,11 @@ def impute(options: Namespace) -> None:
     filled = as_written(model.impute(table.rows, **given(options, model.impute, "method")))
     rescaled = options.divide_by is not None or options.binarize
     if not (rescaled or _format(options) in ARRAYS or hasattr(table.rows, "toarray")):
-        cells = table.rows
-        if not table.digits and Path(options.data).is_file():  # A pipe cannot be read twice.
+        cells, spelled = table.rows, _format(options) in SEPARATORS
+        # A pipe cannot be read twice.
+        if not (spelled and table.digits) and Path(options.data).is_file():
             request = replace(request_of(options, [model]), verbatim=True)
             cells = read_table(options.data, request).rows
-        spelled = _format(options) in SEPARATORS
         filled = completed(as_written(cells), as_written(table.rows), filled, spelled)
     _deliver(options, _beside(options, filled, table, in_place=True))
 

@@ -76,6 +76,7 @@ class EncodedColumns(Columns):
 
     def units_of(self, numbers: Tensor, like: Tensor) -> Tensor:
         """`encode`, into the type of `like`, and by a kernel where one fits."""
+        self.check_shape((1, numbers.shape[-1]), "the value of x")
         plain = type(numbers) is Tensor and numbers.ndim == 2 and not numbers.requires_grad
         if plain and holds_floats(numbers) and like.dtype == torch.float32:
             from pgmzoo.kernels.encoding import encode_rows

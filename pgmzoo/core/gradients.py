@@ -14,7 +14,7 @@ Quick = Callable[[Tensor], Sequence[Tensor | None]]  # From the result's gradien
 def with_gradients(
     result: Any, quick: Quick, plain: Callable[..., Tensor] | None, *inputs: Tensor
 ) -> Tensor:
-    """The array `result`, which is `plain(*inputs)`. Only higher derivatives need that."""
+    """The array `result`, which is `plain(*inputs)`. Without `plain` it has one derivative."""
     if not torch.is_grad_enabled():
         return torch.from_numpy(result)
     return _Compiled.apply(result, quick, plain, *inputs)

@@ -61,7 +61,7 @@ def sample(
     guide: Program, sites: list[str], rows: Tensor, count: int, units: int
 ) -> tuple[Tensor, Tensor]:
     """Draws as int8, shape (count, rows, hidden units), and the guide's marginal means."""
-    if count * len(rows) * units <= _AT_A_TIME:
+    if isinstance(rows, Tensor) and count * len(rows) * units <= _AT_A_TIME:
         drawn, summed = draw(guide, sites, rows, count)
         return drawn.char(), summed / count
     values, means, first = torch.empty(0), [], 0

@@ -227,7 +227,8 @@ class DirectedPrograms(LayeredModel):
         """
         if self.recognition.widths is None or not type(self).__module__.startswith("pgmzoo."):
             return model, guide
-        if prior is None or self.recognition.widths:
+        replaced = any(type(layer) is not Perceptron for layer in self.recognition.layers)
+        if prior is None or self.recognition.widths or replaced:
             return Direct(model), Direct(guide)
         ladder = cache(partial(self._ladder, prior))
         return Layered(model, ladder), Layered(guide, ladder)
