@@ -291,3 +291,17 @@ def test_recorded_sweeps_are_those_made_one_by_one(visible, hidden):
     assert isinstance(quick, CompiledChains)
     for steps in 70, 2:
         assert torch.equal(quick.visit(steps, layers), Chains.visit(plain, steps, layers))
+
+
+@pytest.mark.parametrize("shape", [None, (), (70,), (1,), (1500, 70), (2, 1, 70)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_tall_product_of_reals_is_the_matrix_product(shape, transposed):
+    generator = make_generator(0)
+    left, right = (torch.randn(size, generator=generator) for size in [(1500, 300), (300, 70)])
+    right = right.T.contiguous().T if transposed else right
+    plus = None if shape is None else torch.randn(shape, generator=generator)
+    left[3, 5] = torch.nan
+    expected = left.double() @ right.double() + (0 if plus is None else plus)
+    found = product(left, right, plus)
+    assert found.is_contiguous()
+    torch.testing.assert_close(found, expected.float(), rtol=0, atol=2e-4, equal_nan=True)

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.backends import cpu, mkldnn
 
 import pgmzoo.kernels.forks  # noqa: F401  # It must be there before a fork, and needs no Numba.
 
 _WORTH_PACKING = 3_000_000  # Multiplications; below this the dense product wins.
 _WORTH_COMPILING = 50_000  # Entries to be checked.
 _DENSEST = 0.6  # The share of terms above which the dense product wins too.
+_TALL, _WORTH_CONVOLVING = 500, 30_000_000  # Rows, and multiplications.
+_HAS_WIDE_VECTORS = mkldnn.is_available() and cpu.get_cpu_capability() == "AVX512"
 
 
 def kernels_take(*tensors: Tensor) -> bool:
@@ -39,13 +42,29 @@ def sparse_form(left: Tensor, right: Tensor) -> tuple[Any, Any] | None:
 
 def product(left: Tensor, right: Tensor, plus: Tensor | None = None) -> Tensor:
     """`left @ right + plus`, quicker where `left` holds bits, spins or counts, and few are on."""
-    if found := sparse_form(left, right):
-        fused = plus is not None and plus.ndim == 1 and kernels_take(plus)
-        result = _sum_rows(left, right, plus if fused else None, *found)
+    found = sparse_form(left, right)
+    if found or _is_tall(left, right):
+        fused = plus is not None and plus.shape == right.shape[1:] and kernels_take(plus)
+        bias = plus if fused else None
+        result = _sum_rows(left, right, bias, *found) if found else _convolved(left, right, bias)
         return result if fused or plus is None else plus + result
     if plus is not None and left.ndim == 2 and _fits_rows(plus, left):
         return torch.addmm(plus, left, right)
     return left @ right if plus is None else plus + left @ right
+
+
+def _is_tall(left: Tensor, right: Tensor) -> bool:
+    if not (left.ndim == right.ndim == 2 and left.shape[0] >= _TALL and _HAS_WIDE_VECTORS):
+        return False
+    large = left.shape[0] * right.numel() >= _WORTH_CONVOLVING
+    return large and kernels_take(left, right) and left.is_contiguous()
+
+
+def _convolved(left: Tensor, right: Tensor, plus: Tensor | None) -> Tensor:
+    """As a 1 × 1 convolution, since oneDNN uses AVX-512 on every processor and MKL does not."""
+    image, filters = left[None, None].permute(0, 3, 1, 2), right.T[:, :, None, None]
+    result = torch.mkldnn_convolution(image, filters, plus, (0, 0), (1, 1), (1, 1), 1)
+    return result[0, :, 0].T.contiguous()
 
 
 def _sum_rows(left: Tensor, right: Tensor, plus: Tensor | None, kinds: Any, bits: Any) -> Tensor:
