@@ -13,7 +13,7 @@ PARTS += ["autoencoder", "retrieval"]
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", help=f"speed, or any of {', '.join(PARTS)} (default: all)")
 parts = parser.parse_args().parts or PARTS
-parts = SPEED if parts == ["speed"] else parts
+parts = [part for name in parts for part in (SPEED if name == "speed" else [name])]
 if unknown := set(parts) - set(PARTS):
     parser.error(f"unknown part {unknown.pop()!r}")
 print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
