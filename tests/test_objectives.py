@@ -102,6 +102,11 @@ def test_svi_trains_a_users_program_with_a_shorter_last_batch(kind):
     assert pyro.param("slope") > 3
 
 
+def row_losses(objective, *arguments, **options):
+    awake = objective.explain(*arguments, **options)[1]
+    return -awake.scale * objective._value(awake.log_weights)
+
+
 def test_scale_stays_outside_the_bound_and_masks_drop_rows():
     rows = torch.ones(4)
 
@@ -114,6 +119,12 @@ def test_scale_stays_outside_the_bound_and_masks_drop_rows():
     parts = [loss(partial(poutine.mask, mask=mask)) for mask in (first, ~first)]
     assert min(parts) > 0
     assert sum(parts) == pytest.approx(whole)
+    losses = []
+    for wrap in lambda f: f, partial(poutine.scale, scale=7.0), partial(poutine.mask, mask=first):
+        pyro.set_rng_seed(0)
+        losses.append(row_losses(VIMCO(), wrap(coin_model), wrap(coin_guide), rows))
+    torch.testing.assert_close(losses[1], 7 * losses[0])
+    torch.testing.assert_close(losses[2], losses[0] * torch.tensor([1, 1, 0, 0]))
 
 
 def test_a_reparameterised_latent_gets_the_right_gradient_too():
@@ -197,7 +208,8 @@ def test_programs_run_directly_give_what_they_give_under_pyro(kind):
     for programs in sbn._programs, (sbn.layers_down, sbn.layers_up):
         pyro.set_rng_seed(0)
         loss = kind(3).differentiable_loss(*programs, rows, data_size=50)
-        results.append([loss, *torch.autograd.grad(loss, list(sbn.parameters()))])
+        losses = row_losses(kind(3), *programs, rows, data_size=50)
+        results.append([loss, losses, *torch.autograd.grad(loss, list(sbn.parameters()))])
     torch.testing.assert_close(*results)
 
 
