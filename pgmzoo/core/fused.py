@@ -76,7 +76,12 @@ def centred_layer(rows: Tensor, centre: Tensor, weight: Tensor, bias: Tensor) ->
     """`(rows − centre) @ weight + bias`. For many rows, moving the bias is the shorter way."""
     if torch.is_grad_enabled() or len(rows) < len(bias):
         return torch.addmm(bias, rows - centre, weight)
-    return product(rows, weight.detach(), torch.addmv(bias, weight.T, centre, alpha=-1))
+    return product(rows, weight.detach(), moved_bias(weight, bias, centre))
+
+
+def moved_bias(weight: Tensor, bias: Tensor, centre: Tensor) -> Tensor:
+    """The bias that gives plain inputs the field that `bias` gives centred ones."""
+    return torch.addmv(bias, weight.T, centre, alpha=-1)
 
 
 def draw_bits(logits: Tensor) -> Tensor:

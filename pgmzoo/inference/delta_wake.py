@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from pgmzoo.core.energy import State
-from pgmzoo.core.fused import compiled_scores, is_compiled, values_gradient
+from pgmzoo.core.fused import compiled_scores, is_compiled, moved_bias, values_gradient
 from pgmzoo.core.gradients import as_rows, delta_rule, summed_errors, with_gradients
 from pgmzoo.core.pinned import has_gaps
 from pgmzoo.core.products import product
@@ -64,7 +64,7 @@ class _Field:
         self.link, self._inputs = link, inputs
         weight, bias = link.weight.detach(), link.bias.detach()
         if link.centre is not None:
-            bias = torch.addmv(bias, weight.T, link.centre, alpha=-1)
+            bias = moved_bias(weight, bias, link.centre)
         if isinstance(inputs, Tensor):
             self.values = product(inputs, weight, bias).numpy()
         else:

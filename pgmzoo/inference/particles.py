@@ -15,7 +15,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import pyro
 import torch
@@ -120,8 +120,8 @@ def run_particles(
 
 def wake(model: Program, guide: Program, count: int, *args: Any, **kwargs: Any) -> Particles:
     """The guide explains the data `count` times, and the model scores its explanations."""
-    plain = isinstance(model, Layered) and not kwargs
-    if plain and (ladder := cast(Layered, model).ladder()).takes(x := args[0], count):
+    ladder = model.ladder() if isinstance(model, Layered) and not kwargs else None
+    if ladder and ladder.takes(x := args[0], count):
         observed = {ladder.sites[0]: x.expand(count, -1, -1)}
         return Particles(*delta_wake.wake(ladder, x, count), observed, 1.0)
     return run_awake(model, guide, count, *args, **kwargs)

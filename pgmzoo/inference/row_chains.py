@@ -1,6 +1,5 @@
 """Gibbs chains on the posteriors of many rows at once, in a directed model or in an energy."""
 
-import math
 import warnings
 from typing import Protocol, Self
 
@@ -102,7 +101,7 @@ def posterior_draws(chains: RowChains, count: int, kind: torch.dtype = torch.int
     """Shape (chains, count, rows, hidden units), from chains that stand at their start."""
     width, *shape = warmed_up(chains, max(count // 2, 20)).hidden.shape
     draws = torch.empty(width, count, *shape, dtype=kind)
-    step = max(1, _AT_A_TIME // (width * math.prod(shape)))
+    step = max(1, _AT_A_TIME // draws[:, 0].numel())
     for first in range(0, count, step):
         draws[:, first : first + step] = chains.visit(min(step, count - first)).transpose(0, 1)
     return draws

@@ -89,7 +89,8 @@ def find_layout(
 
 
 def _codes(rows: list[Line]) -> set[int]:
-    codes = set(filter(is_code, filter(str.isdecimal, chain.from_iterable(x.cells for x in rows))))
+    whole = set(filter(str.isdecimal, chain.from_iterable(line.cells for line in rows)))
+    codes = set(filter(is_code, whole))
     coded = (line.cells for line in rows if not codes.isdisjoint(line.cells))
     return {place for cells in coded for place, cell in enumerate(cells) if cell in codes}
 

@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from pgmzoo.core.checks import check_count
-from pgmzoo.core.fused import is_compiled
+from pgmzoo.core.fused import is_compiled, moved_bias
 from pgmzoo.core.randomness import initial_noise
 from pgmzoo.core.recording import sample
 from pgmzoo.core.sites import Bits, bits_below, module_params
@@ -55,7 +55,7 @@ class Perceptron(nn.Module):
         if not is_compiled(inputs.numel()):
             bits = bits_below(inputs - self.centre, weight, bias)
         else:
-            bits = bits_below(inputs, weight, torch.addmv(bias, weight.T, self.centre, alpha=-1))
+            bits = bits_below(inputs, weight, moved_bias(weight, bias, self.centre))
         for weight, bias in rest:
             bits = Bits(bits.like.tanh() @ weight + bias)
         return bits
